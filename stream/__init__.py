@@ -1,0 +1,7 @@
+"""poolwarden as a library. These three names are the public surface; the submodules are internal."""
+
+from stream.core.commands import Command
+from stream.core.policy import Policy
+from stream.engine import Engine
+
+__all__ = ["Command", "Engine", "Policy"]

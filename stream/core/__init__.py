@@ -1,0 +1,1 @@
+"""The deterministic state machine: facts and clock readings in, commands out. Start at machine.py."""

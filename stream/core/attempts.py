@@ -1,0 +1,87 @@
+"""Facts about attempts to run a task: each is counted, moves its task, and may be evidence on its node.
+
+These functions see every event, so they are written for speed.
+"""
+
+from stream.core import evidence, facts, review, tasks
+from stream.core.causes import blames_node
+from stream.core.facts import NodeFailure, ScheduleFail, TaskNews
+from stream.core.model import OVERFLOW, Failure, Job
+from stream.core.units import HORIZON
+from stream.core.ward import Ward
+
+
+def schedule_failed(ward: Ward, fact: ScheduleFail, time: int, now: int) -> None:
+    pool = ward.pool
+    cause = ward.causes.get(fact.code.lower()) or (
+        "capacity" if fact.about_slots or not fact.node else "other"
+    )
+    counters = pool.counters
+    counters.retries[cause] = counters.retries.get(cause, 0) + 1
+    if not fact.node:
+        counters.unnamed += 1
+    if time > pool.event_time:
+        pool.event_time = time
+    if now - time > HORIZON:
+        return
+    job_key, task_key = fact.job.lower(), fact.task.lower()
+    job = _job(ward, job_key, fact.job, time)
+    if job is None:
+        return
+    waits = not job.ended and now - time < HORIZON
+    if waits and tasks.failed_to_schedule(ward, job, task_key, fact, time, cause == "capacity"):
+        review.reconsider(ward)
+    if fact.node and blames_node(cause):
+        _accuse(ward, fact.node, job, Failure(time, job_key, task_key, fact.code))
+
+
+def task_news(ward: Ward, fact: TaskNews, time: int, now: int) -> None:
+    pool = ward.pool
+    if time > pool.event_time:
+        pool.event_time = time
+    if fact.what == facts.COMPLETED_BADLY:
+        pool.counters.task_failures += 1
+    if now - time > HORIZON:
+        return
+    job_key, task_key = fact.job.lower(), fact.task.lower()
+    job = _job(ward, job_key, fact.job, time)
+    if job is None:
+        return
+    if tasks.moved_on(ward, job, task_key, fact.task, time):
+        review.reconsider(ward)
+    if not fact.node or fact.what < facts.SUCCEEDED or not ward.policy.count_task_failures:
+        return
+    if fact.what == facts.SUCCEEDED:
+        if node := ward.node(fact.node.lower(), fact.node):
+            evidence.record_success(ward, node, job, time)
+    else:
+        half = evidence.TASK_HALF * (1 if fact.what == facts.FAILED else -1)
+        _accuse(ward, fact.node, job, Failure(time, job_key, task_key, fact.code, half))
+
+
+def node_failed(ward: Ward, fact: NodeFailure, time: int, now: int) -> None:
+    job_key = fact.job.lower()
+    if now - time <= HORIZON and (job := _job(ward, job_key, fact.job, time)):
+        half = evidence.PREPARATION_HALF * (1 if fact.polled else -1)
+        _accuse(ward, fact.node, job, Failure(time, job_key, "", fact.code, half))
+
+
+def _job(ward: Ward, key: str, name: str, time: int) -> Job | None:
+    job = ward.pool.jobs.get(key)
+    if job is None:
+        if ward.key == OVERFLOW:
+            return None  # it is many pools, so only its totals mean anything
+        return ward.job(key, name)
+    job.seen = ward.state.clock
+    if job.ended and time > job.ended:
+        job.ended = 0  # the id is in use again
+    return job
+
+
+def _accuse(ward: Ward, name: str, job: Job, failure: Failure) -> None:
+    if failure.half and not blames_node(ward.causes.get(failure.code.lower())):
+        return
+    key = name.lower()
+    node = ward.node(key, name)
+    if node is not None and not (failure.half and evidence.is_other_half(ward, node, failure)):
+        review.on_failure(ward, key, node, job, failure)

@@ -1,0 +1,149 @@
+"""The lists of excluded nodes. Every change to one passes through `add` or `remove`, which publish it.
+
+A node's life in one scope:
+
+    in --convicted--> out --time is up, or room is needed--> on probation --a healthy stretch--> in
+                      | ^----------------convicted again, on less evidence, for longer----'
+                      '--its failures were set aside, or an operator released it--> in
+"""
+
+from hashlib import blake2b
+from uuid import UUID
+
+from stream.core import evidence
+from stream.core.commands import ADD, REMOVE, Command, CommandType, Reason
+from stream.core.facts import CommandResult
+from stream.core.model import POOL, Exclusion, Happening, Record, Release, bump
+from stream.core.units import iso, iso_or_none
+from stream.core.ward import Ward
+
+_HISTORY = 200
+_RELEASES = 200
+#: Releases that say nothing in the node's favour, so that probation follows.
+_ON_PROBATION = ("expired", "made_room")
+
+
+def add(ward: Ward, scope: str, exclusions: dict[str, Exclusion], reason: Reason) -> None:
+    """List nodes, all with the same end."""
+    ward.pool.lists.setdefault(scope, {}).update(exclusions)
+    first = next(iter(exclusions.values()))
+    if first.expires is not None:
+        ward.wake_at(first.expires)
+    for key in exclusions:
+        clear_withheld(ward, key, scope)
+    _forget_releases(ward, scope, list(exclusions))
+    if command := _announce(ward, ADD, scope, list(exclusions.values()), first.expires, reason):
+        for exclusion in exclusions.values():
+            exclusion.command_id = command.command_id
+
+
+def remove(ward: Ward, scope: str, keys: list[str], reason: Reason) -> None:
+    pool, now = ward.pool, ward.state.clock
+    listed = pool.lists[scope]
+    gone = {key: listed.pop(key) for key in keys}
+    if not listed:
+        del pool.lists[scope]
+    pool.seen = now
+    for key, exclusion in gone.items():
+        if reason.code == "superseded" or (node := ward.node(key, exclusion.name)) is None:
+            continue
+        evidence.void(node, now, scope if reason.code == "set_aside" and scope != POOL else None)
+        if exclusion.by is None and exclusion.expires and reason.code in _ON_PROBATION:
+            length = exclusion.expires - exclusion.since
+            node.records[scope] = Record(exclusion.strikes, exclusion.sick_since, length, now)
+        else:
+            node.records.pop(scope, None)
+    if pool.nodes:
+        evidence.plan_sweep(ward)
+    if command := _announce(ward, REMOVE, scope, list(gone.values()), None, reason):
+        real = {key: one for key, one in gone.items() if not one.hypothetical}
+        pool.releases[command.command_id] = {
+            k: Release(one.name, command.job_id, now) for k, one in real.items()
+        }
+        if len(pool.releases) > _RELEASES:
+            unanswered = (i for i, some in pool.releases.items() if not any(r.outcome for r in some.values()))
+            del pool.releases[next(unanswered, next(iter(pool.releases)))]
+
+
+def remove_all(ward: Ward, reason: Reason) -> None:
+    for scope, listed in list(ward.pool.lists.items()):
+        remove(ward, scope, list(listed), reason)
+
+
+def clear_withheld(ward: Ward, key: str, scope: str) -> None:
+    scopes = ward.pool.withheld.get(key, {})
+    scopes.pop(scope, None)
+    if scope == POOL or not scopes:
+        ward.pool.withheld.pop(key, None)
+
+
+def remember(ward: Ward, node: str, scope: str, what: str, summary: str) -> None:
+    history = ward.pool.history
+    history.append(Happening(ward.state.clock, node, ward.job_name(scope), what, summary))
+    del history[:-_HISTORY]
+
+
+def take_result(ward: Ward, result: CommandResult) -> None:
+    """Note what an applier made of a command. It changes no list: the lists say what is wanted."""
+    pool = ward.pool
+    keys = [name.lower() for name in result.nodes]
+    releases = pool.releases.get(result.command_id, {})
+    subjects: list[Exclusion | Release] = [releases[key] for key in keys if key in releases]
+    for listed in pool.lists.values():
+        subjects += [listed[k] for k in keys if k in listed and listed[k].command_id == result.command_id]
+    for subject in subjects:
+        if subject.outcome != result.outcome:
+            bump(pool.counters.results, result.outcome)
+            if result.outcome != "applied":
+                what = "release" if isinstance(subject, Release) else "exclusion"
+                ward.note("result", f"the {what} of {subject.name}: {result.outcome} {result.detail}".strip())
+        subject.outcome, subject.detail = result.outcome, result.detail
+    if result.outcome not in ("failed", "refused"):
+        for key in keys:
+            releases.pop(key, None)
+        if not releases:
+            pool.releases.pop(result.command_id, None)
+
+
+def _forget_releases(ward: Ward, scope: str, keys: list[str]) -> None:
+    """A node that is wanted out again no longer waits for its release."""
+    job = ward.job_name(scope)
+    for command_id, releases in list(ward.pool.releases.items()):
+        for key in keys:
+            if key in releases and releases[key].job == job:
+                del releases[key]
+        if not releases:
+            del ward.pool.releases[command_id]
+
+
+def _announce(
+    ward: Ward, kind: CommandType, scope: str, changed: list[Exclusion], expires: int | None, reason: Reason
+) -> Command | None:
+    pool, state = ward.pool, ward.state
+    for one in changed:
+        what = ("excluded", "released")[kind == REMOVE]
+        remember(ward, one.name, scope, f"would be {what}" if one.hypothetical else what, reason.summary)
+        if one.hypothetical:
+            where = "the pool" if scope == POOL else f"job {ward.job_name(scope)}"
+            ward.note("hypothetical", f"{one.name} would be {what} for {where}: {reason.summary}")
+    names = [one.name for one in changed if not one.hypothetical]
+    if not names:
+        return None
+    state.sequence = max(state.sequence + 1, state.clock * 1000)
+    digest = blake2b(f"{ward.key}/{state.sequence}".encode(), digest_size=16).digest()
+    command = Command(
+        command_id=str(UUID(bytes=digest, version=4)),
+        sequence=state.sequence,
+        type=kind,
+        account=pool.account,
+        pool_id=pool.name,
+        job_id=ward.job_name(scope),
+        node_names=names,
+        excluded_nodes=sorted(one.name for one in ward.listed(scope).values() if not one.hypothetical),
+        issued_at=iso(state.clock),
+        expires_at=iso_or_none(expires),
+        reason=reason,
+    )
+    bump(pool.counters.commands, kind)
+    ward.shared.commands.append(command)
+    return command

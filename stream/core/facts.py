@@ -1,0 +1,120 @@
+"""The whole vocabulary of the core: what can be known about a pool.
+
+Facts are stored in the journal as arrays. Tags and the order of fields are therefore a stored format:
+add a field only at the end and with a default, and raise wire.journal.FORMAT when you do.
+"""
+
+from typing import Final, Literal, TypeAlias
+
+from msgspec import Struct
+
+#: The `pool` of a request that is meant for every pool.
+ALL_POOLS: Final = "*"
+
+Action: TypeAlias = Literal["exclude", "release", "clear", "protect", "unprotect", "pause", "resume"]
+Outcome: TypeAlias = Literal["applied", "foreign", "gone", "refused", "unsupported", "failed"]
+
+# What a TaskNews says. Batch reports a failed task twice, as FAILED and as COMPLETED_BADLY.
+STARTED: Final = 0
+REQUEUED: Final = 1
+SUCCEEDED: Final = 2
+FAILED: Final = 3
+COMPLETED_BADLY: Final = 4
+
+
+class _Fact(Struct, array_like=True, gc=False):
+    pool: str  # "<account>/<poolId>" as written; an account holds no slash
+    time: int  # when it happened; the machine takes a future time as now
+    identity: int  # equal for two copies of one record; 0 where copies cannot be told from retries
+
+
+class ScheduleFail(_Fact, tag=0):
+    job: str
+    task: str
+    node: str  # empty if none is named
+    code: str
+    about_slots: bool  # the code or the message speaks of slots
+    slots: int
+    instances: int
+    version: int | None
+    max_retries: int | None
+    manager: bool
+
+
+class TaskNews(_Fact, tag=1):
+    job: str
+    task: str
+    node: str
+    what: int
+    code: str
+
+
+class NodeFailure(_Fact, tag=2):
+    """Evidence against a node that is no retry: a job's preparation failed there."""
+
+    job: str
+    node: str
+    code: str
+    polled: bool  # learned by asking the scheduler, and not from its event
+
+
+class PoolCreated(_Fact, tag=3):
+    slots_per_node: int | None
+    size: int | None
+
+
+class PoolResized(_Fact, tag=4):
+    size: int
+
+
+class PoolDeleted(_Fact, tag=5):
+    pass
+
+
+class Inventory(_Fact, tag=6):
+    nodes: list[str]
+    slots_per_node: int | None
+
+
+class JobRequirements(_Fact, tag=7):
+    job: str
+    required_nodes: list[str]
+    min_nodes: int
+    min_slots: int
+    rerunnable: bool
+
+
+class JobEnded(_Fact, tag=8):
+    job: str
+
+
+class OperatorRequest(_Fact, tag=9):
+    action: Action
+    job: str
+    nodes: list[str]
+    for_ms: int | None
+    request_id: str
+    by: str
+    note: str
+
+
+class CommandResult(_Fact, tag=10):
+    command_id: str
+    nodes: list[str]
+    outcome: Outcome
+    detail: str
+
+
+Fact: TypeAlias = (
+    ScheduleFail
+    | TaskNews
+    | NodeFailure
+    | PoolCreated
+    | PoolResized
+    | PoolDeleted
+    | Inventory
+    | JobRequirements
+    | JobEnded
+    | OperatorRequest
+    | CommandResult
+)

@@ -1,0 +1,227 @@
+"""The state machine. The same calls in the same order give the same state and the same commands.
+
+Three things go in: `advance` (the clock), `take` (facts) and `set_policy`. What comes out waits in
+`drain`. Deadlines fire in order of time, each with the clock set to its own time.
+"""
+
+from collections.abc import Callable, Iterable
+from heapq import heappop, heappush
+from typing import Final
+
+from stream.core import attempts, duplicates, evidence, exclusions, facts, membership, requests, review, tasks
+from stream.core.commands import Command, Note, Reason
+from stream.core.facts import Fact, NodeFailure, OperatorRequest, ScheduleFail, TaskNews
+from stream.core.model import NEVER, OVERFLOW, Answer, Counters, Pool, State
+from stream.core.policy import Policy
+from stream.core.units import DAY, LATEST
+from stream.core.ward import Shared, Ward
+
+#: Raised whenever the same journal would give other commands than before.
+RULES: Final = 1
+
+_TASKS, _CONTROLS = "", "*"  # timers that are no pool's
+_ANSWERS = 1000
+
+
+class Machine:
+    def __init__(self, state: State | None = None) -> None:
+        self.state = state or State()
+        self.wards: dict[str, Ward] = {}
+        #: Called with each pool just before it is forgotten.
+        self.on_forget: Callable[[Ward], None] | None = None
+        self._shared = shared = Shared(self.state)
+        self._own_series = 0
+        for key, pool in self.state.pools.items():
+            ward = self.wards[key] = Ward(key, pool, shared)
+            self._count(pool, +1)
+            heappush(shared.timers, (pool.due, key))
+            for job in pool.jobs.values():
+                for task_key, task in job.tasks.items():
+                    ward.wake_task_at(job, task_key, task, task.due)
+        self._lapse_controls()
+
+    def advance(self, now: int) -> None:
+        state, timers = self.state, self._shared.timers
+        now = min(now, LATEST)
+        if now <= state.clock:
+            return
+        while timers and timers[0][0] <= now:
+            time, key = heappop(timers)
+            if key == _TASKS:
+                state.clock = max(state.clock, time)
+                self._tasks_come_due(time)
+            elif key == _CONTROLS:
+                state.clock = max(state.clock, time)
+                self._lapse_controls()
+            elif (ward := self.wards.get(key)) and ward.pool.due == time:
+                state.clock = max(state.clock, time)
+                self._pool_comes_due(ward)
+        state.clock = now
+        duplicates.age(state.identities, now)
+
+    def next_deadline(self) -> int | None:
+        """When `advance` next has work. It may prove to have none."""
+        timers = self._shared.timers
+        return timers[0][0] if timers else None
+
+    def take(self, batch: Iterable[Fact]) -> int:
+        """Apply facts at the present time. Returns how many of them were duplicates."""
+        shared, wards, now = self._shared, self.wards, self.state.clock
+        repeats = 0
+        for fact in batch:
+            if fact.identity and duplicates.is_repeat(shared, fact.identity):
+                repeats += 1
+                continue
+            if type(fact) is OperatorRequest:
+                self._request(fact)
+                continue
+            ward = wards.get(fact.pool.lower()) or self._admit(fact)
+            if ward is None:
+                continue
+            pool = ward.pool
+            time = fact.time if fact.time < now else now
+            pool.seen = now
+            if pool.sweep_due == NEVER:
+                evidence.plan_sweep(ward)
+            if type(fact) is ScheduleFail:
+                attempts.schedule_failed(ward, fact, time, now)
+            elif type(fact) is TaskNews:
+                attempts.task_news(ward, fact, time, now)
+            else:
+                self._other(ward, fact, time)
+        return repeats
+
+    def set_policy(self, policy: Policy) -> None:
+        if policy == self.state.policy:
+            return
+        self.state.policy = policy
+        for ward in self.wards.values():
+            review.adopt_policy(ward)
+
+    def drain(self) -> tuple[list[Command], list[Note]]:
+        """The commands and notes since the last call."""
+        shared = self._shared
+        out = shared.commands, shared.notes
+        shared.commands, shared.notes = [], []
+        return out
+
+    def _other(self, ward: Ward, fact: Fact, time: int) -> None:
+        if isinstance(fact, facts.CommandResult):
+            exclusions.take_result(ward, fact)
+        elif ward.key == OVERFLOW:
+            return
+        elif isinstance(fact, NodeFailure):
+            attempts.node_failed(ward, fact, time, self.state.clock)
+        elif isinstance(fact, facts.PoolCreated):
+            membership.created(ward, fact, time)
+        elif isinstance(fact, facts.PoolResized):
+            membership.resized(ward, fact.size, time)
+        elif isinstance(fact, facts.Inventory):
+            membership.inventory(ward, fact, time)
+        elif isinstance(fact, facts.JobRequirements):
+            membership.requirements(ward, fact, time)
+        elif isinstance(fact, facts.JobEnded):
+            membership.job_ended(ward, fact, time)
+        elif isinstance(fact, facts.PoolDeleted) and time >= ward.pool.created:
+            exclusions.remove_all(ward, Reason("pool_deleted", "The pool was deleted."))
+            self._forget(ward)
+
+    def _request(self, request: OperatorRequest) -> None:
+        state, shared = self.state, self._shared
+        if request.request_id in state.answers:
+            return
+        issued = len(shared.commands)
+        try:
+            if request.pool == facts.ALL_POOLS:
+                text = requests.for_all(state, self.wards.values(), request)
+            else:
+                ward = self.wards.get(request.pool.lower()) or self._admit(request)
+                if ward is None or ward.key == OVERFLOW:
+                    raise requests.Refused("there is no room for another pool (policy.max_pools)")
+                ward.pool.seen = state.clock
+                evidence.plan_sweep(ward)
+                text = requests.for_pool(ward, request)
+            answer = Answer(state.clock, True, text, [c.command_id for c in shared.commands[issued:]][:100])
+        except requests.Refused as refusal:
+            answer = Answer(state.clock, False, str(refusal))
+        outcome = answer.text if answer.done else f"refused, {answer.text}"
+        shared.notes.append(Note(request.pool, "request", f"{request.action} by {request.by}: {outcome}"))
+        if request.request_id:
+            state.answers[request.request_id] = answer
+            if len(state.answers) > _ANSWERS:
+                del state.answers[next(iter(state.answers))]
+        self._lapse_controls()
+
+    def _admit(self, fact: Fact) -> Ward | None:
+        if isinstance(fact, facts.CommandResult):
+            return None  # the answer to a deleted pool's last Remove does not bring the pool back
+        state, name = self.state, fact.pool
+        if len(self.wards) >= state.policy.max_pools:
+            self._shared.overflow("pools")
+            name = OVERFLOW
+            if name in self.wards:
+                return self.wards[name]
+        key = name.lower()
+        account, _, pool_id = name.partition("/")
+        pool = state.pools[key] = Pool(account, pool_id, state.clock, state.clock)
+        ward = self.wards[key] = Ward(key, pool, self._shared)
+        if ward.policy.metrics_group:
+            pool.series = f"{account.lower()}/{ward.policy.metrics_group}"
+        elif self._own_series >= state.policy.max_series or key == OVERFLOW:
+            pool.series = OVERFLOW
+        if pool.series:
+            state.retired.setdefault(pool.series, Counters())
+        self._count(pool, +1)
+        ward.wake_at(state.clock + DAY)
+        return ward
+
+    def _forget(self, ward: Ward) -> None:
+        if self.on_forget:
+            self.on_forget(ward)
+        pool = ward.pool
+        if pool.series:
+            self.state.retired[pool.series].add(pool.counters)
+        self._count(pool, -1)
+        for job in pool.jobs.values():
+            job.tasks.clear()  # which makes their timers stale
+        del self.wards[ward.key], self.state.pools[ward.key]
+
+    def _count(self, pool: Pool, sign: int) -> None:
+        shared = self._shared
+        self._own_series += sign * (not pool.series)
+        shared.jobs += sign * len(pool.jobs)
+        shared.nodes += sign * (len(pool.nodes) + len(pool.inventory))
+        shared.tasks += sign * sum(len(job.tasks) for job in pool.jobs.values())
+
+    def _tasks_come_due(self, time: int) -> None:
+        slot = self._shared.task_slots.pop(time)
+        changed = {}
+        for ward, job, key in zip(slot[::3], slot[1::3], slot[2::3], strict=True):
+            if tasks.come_due(ward, job, key, time):
+                changed[ward.key] = ward
+        for key in sorted(changed):  # the slot's own order does not survive a restore
+            review.reconsider(changed[key])
+
+    def _pool_comes_due(self, ward: Ward) -> None:
+        pool, now = ward.pool, self.state.clock
+        pool.due = NEVER
+        if review.release_expired(ward):
+            review.reconsider(ward)
+        if pool.review_due <= now:
+            review.review(ward)
+        if pool.sweep_due <= now:
+            evidence.sweep(ward)
+        if not pool.lists and now - pool.seen >= DAY:
+            self._forget(ward)
+            return
+        ends = [one.expires for _, _, one in ward.exclusions() if one.expires is not None]
+        others = (pool.review_due, pool.sweep_due, pool.hold_until, pool.seen + DAY, now + DAY)
+        ward.wake_at(min(time for time in (*ends, *others) if time > now))
+
+    def _lapse_controls(self) -> None:
+        ended, next_end = requests.lapse_controls(self.state)
+        if next_end is not None and (next_end, _CONTROLS) not in self._shared.timers:
+            heappush(self._shared.timers, (next_end, _CONTROLS))
+        if ended:
+            for ward in self.wards.values():
+                review.reconsider(ward)

@@ -1,0 +1,254 @@
+"""Everything the machine remembers. A checkpoint is exactly these structs, encoded.
+
+They are a stored format: add fields with defaults (at the end, where `array_like`), and raise
+wire.checkpoint.FORMAT when you do. Dicts stand in for sets, because their order survives a restore.
+Keys are ids in lower case; `name` is the id as first seen. A scope is a job's key, or POOL.
+"""
+
+from typing import Any, Final, Literal
+
+from msgspec import Struct, field
+
+from stream.core.facts import Outcome
+from stream.core.policy import Policy
+
+POOL: Final = ""
+NEVER: Final = 1 << 62
+#: The pool that counts for those there is no room for, and the group of those past `max_series`.
+OVERFLOW: Final = "(other)/(other)"
+
+
+class Task(Struct, array_like=True, gc=False):
+    time: int  # of its latest news
+    due: int = NEVER  # when it is next looked at
+    until: int = 0  # it waits until then; 0 if it does not wait
+    shape: int = 0  # see tasks.shape
+    retries: int = 0
+    name: str = ""  # empty where equal to the key
+    version: int | None = None
+    max_retries: int | None = None
+    manager: bool = False
+    nodes: tuple[str, ...] = ()  # the first few nodes it failed on
+
+
+class RetriedTask(Struct, rename="camel"):
+    job_id: str
+    task_id: str
+    retries: int
+    task_type: Literal["User", "JobManager"]
+    system_task_version: int | None
+    max_task_retry_count: int | None
+
+
+class Failure(Struct, array_like=True, gc=False):
+    time: int
+    job: str
+    task: str
+    code: str
+    half: int = 0  # which of two reports of one failure this is, until the other comes; see evidence.py
+    stray: bool = False  # its task had failed on three nodes when this came
+    void: bool = False  # dated before the node's release
+
+
+class Episode(Struct):
+    """A stretch of time in which a job, or the pool, failed on too many nodes for it to be their fault."""
+
+    start: int
+    until: int
+    level: float  # the failures of a typical failing node in the shortest window
+    nodes: int
+
+
+class Tally(Struct, omit_defaults=True):
+    """A job's or a pool's recent results over all nodes, by the minute in which they happened."""
+
+    failures: dict[int, int] = {}
+    strays: dict[int, int] = {}  # those of `failures` that are stray
+    passes: dict[int, int] = {}
+    nodes: dict[str, int] = {}  # failing node -> the minute of its latest failure
+    latest: dict[int, int] = {}  # minute -> how many of `nodes` have it
+    fresh: int = 0  # failures since the last survey
+    episode: Episode | None = None
+
+
+class Record(Struct):
+    """A node's latest automatic exclusion in one scope, kept through its probation."""
+
+    strikes: int
+    sick_since: int
+    length: int
+    released: int
+
+
+class Node(Struct, omit_defaults=True):
+    name: str
+    failures: list[Failure] = []
+    passes: dict[int, int] = {}
+    unpaired: int = 0  # until this time, some failure may wait for its other half
+    released: int = 0
+    records: dict[str, Record] = {}
+
+
+class Needs(Struct):
+    required: dict[str, None]
+    min_nodes: int
+    min_slots: int
+    rerunnable: bool
+    time: int
+
+
+class Job(Struct, omit_defaults=True):
+    name: str
+    seen: int
+    tasks: dict[str, Task] = {}
+    shapes: dict[int, int] = {}  # waiting tasks by shape
+    tally: Tally | None = None
+    needs: Needs | None = None
+    ended: int = 0  # when, unless it was heard of since
+
+
+class Exclusion(Struct, omit_defaults=True):
+    name: str
+    since: int
+    expires: int | None
+    summary: str
+    evidence: dict[str, Any]
+    by: str | None = None  # the operator; None for an automatic exclusion
+    hypothetical: bool = False
+    first: int = 0  # the times of the first and last failure it rests on
+    last: int = 0
+    strikes: int = 0
+    sick_since: int = 0
+    command_id: str = ""
+    outcome: Outcome | None = None
+    detail: str = ""
+
+
+class Release(Struct):
+    """A Remove whose result has not come, or has come and says that the node is still out."""
+
+    name: str
+    job: str | None
+    time: int
+    outcome: Outcome | None = None
+    detail: str = ""
+
+
+class Happening(Struct, array_like=True):
+    time: int
+    node: str
+    job: str | None
+    what: str
+    summary: str
+
+
+class Counters(Struct, omit_defaults=True):
+    """The figures that only ever rise."""
+
+    retries: dict[str, int] = {}
+    unnamed: int = 0  # schedule failures that name no node
+    task_failures: int = 0
+    commands: dict[str, int] = {}
+    withheld: dict[str, int] = {}
+    results: dict[str, int] = {}
+
+    def add(self, other: "Counters") -> None:
+        self.unnamed += other.unnamed
+        self.task_failures += other.task_failures
+        for name in ("retries", "commands", "withheld", "results"):
+            for key, count in getattr(other, name).items():
+                bump(getattr(self, name), key, count)
+
+
+class Pool(Struct, omit_defaults=True):
+    account: str
+    name: str
+    born: int
+    seen: int  # when its latest event arrived, or its last exclusion went
+    series: str = ""  # the group whose metrics it is summed into; empty if it has series of its own
+    event_time: int = 0  # the time of its newest event
+    counters: Counters = field(default_factory=Counters)
+    shapes: dict[int, int] = {}
+    retried: list[RetriedTask] = []  # the most retried among the tasks no longer kept
+
+    created: int = 0
+    size: int | None = None
+    size_time: int = 0
+    slots_per_node: int | None = None
+    inventory: dict[str, str] = {}
+    inventory_time: int = 0
+
+    jobs: dict[str, Job] = {}
+    nodes: dict[str, Node] = {}
+    tally: Tally = field(default_factory=Tally)
+    loud: dict[str, None] = {}  # jobs that fail on enough nodes to drown out the others
+    hold_until: int = 0  # it fails all over
+    hold_nodes: int = 0
+
+    lists: dict[str, dict[str, Exclusion]] = {}
+    withheld: dict[str, dict[str, str]] = {}  # node -> scope -> reason
+    releases: dict[str, dict[str, Release]] = {}  # command id -> node -> release
+    history: list[Happening] = []
+
+    suspects: dict[str, None] = {}  # nodes to judge at the next review
+    stirred: dict[str, None] = {}  # jobs to survey at the next review
+    budget: int = 0  # see review.py
+    budget_time: int = 0
+    review_due: int = NEVER
+    sweep_due: int = NEVER
+    due: int = NEVER
+
+
+class Override(Struct):
+    """An operator's pause or protection."""
+
+    name: str
+    by: str
+    note: str
+    since: int
+    until: int | None
+
+
+class Controls(Struct, omit_defaults=True):
+    """Kept apart from the pool, so that they outlast its being forgotten."""
+
+    name: str
+    pause: Override | None = None
+    protected: dict[str, Override] = {}
+
+
+class Answer(Struct):
+    """What became of an operator's request."""
+
+    time: int
+    done: bool
+    text: str
+    command_ids: list[str] = []
+
+
+class Identities(Struct):
+    """Recent records' identities with their times of arrival, in two generations."""
+
+    young: dict[int, int] = {}
+    old: dict[int, int] = {}
+    started: int = 0
+
+
+class State(Struct):
+    policy: Policy = field(default_factory=Policy)
+    clock: int = 0
+    sequence: int = 0
+    pools: dict[str, Pool] = {}
+    controls: dict[str, Controls] = {}  # by pool key, or facts.ALL_POOLS
+    answers: dict[str, Answer] = {}
+    identities: Identities = field(default_factory=Identities)
+    retired: dict[str, Counters] = {}  # by "<account>/<series>": what a group's former members counted
+    overflows: dict[str, int] = {}  # how often each bound was met
+
+
+def bump(counts: dict[Any, int], key: object, by: int = 1) -> None:
+    """Change a count, and drop it at zero."""
+    if total := counts.get(key, 0) + by:
+        counts[key] = total
+    else:
+        counts.pop(key, None)

@@ -1,0 +1,104 @@
+"""What an operator can set about the decisions. The policy travels in the journal, as part of the state."""
+
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from stream.core.causes import CAUSES, Cause
+
+_WEEK = 7 * 24 * 3600
+_RANGES = {
+    "min_failures": (3, 100),
+    "evidence_bar": (1, 100),
+    "exclusion_seconds": (1, _WEEK),
+    "max_exclusion_seconds": (1, _WEEK),
+    "probation_seconds": (0, _WEEK),
+    "max_excluded_percent": (0, 100),
+    "max_excluded_unknown_size": (0, 1000),
+    "max_pools": (1, 10**9),
+    "max_jobs": (1, 10**9),
+    "max_nodes": (1, 10**9),
+    "max_tasks": (1, 10**9),
+    "max_identities": (2, 10**9),
+    "max_series": (0, 10**9),
+}
+#: Bounds on a whole journal partition, which make no sense for one pool.
+_PARTITION_WIDE = ("max_pools", "max_jobs", "max_nodes", "max_tasks", "max_identities", "max_series")
+
+
+class Policy(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
+    """How pools are judged. docs/settings.md explains each field. A senseless value raises ValueError."""
+
+    mode: Literal["enforce", "observe"] = "enforce"
+    scopes: list[Literal["job", "pool"]] = field(default_factory=lambda: ["job", "pool"])
+    count_task_failures: bool = True
+    min_failures: int = 3
+    evidence_bar: float = 5.0
+    exclusion_seconds: int = 600
+    max_exclusion_seconds: int = 4 * 3600
+    probation_seconds: int = 3600
+    max_excluded_percent: float = 20.0
+    max_excluded_unknown_size: int = 3
+    codes: dict[str, Cause] = {}
+    metrics_group: str = ""
+    max_series: int = 250
+    max_pools: int = 20_000
+    max_jobs: int = 200_000
+    max_nodes: int = 250_000
+    max_tasks: int = 1_500_000
+    max_identities: int = 2_000_000
+    overrides: list[dict[str, Any]] = []
+
+    def __post_init__(self) -> None:
+        if self.mode not in ("enforce", "observe"):
+            raise ValueError(f"mode must be 'enforce' or 'observe', not {self.mode!r}")
+        if not self.scopes or not set(self.scopes) <= {"job", "pool"}:
+            raise ValueError(f"scopes must list 'job', 'pool' or both, not {self.scopes!r}")
+        for name, (low, high) in _RANGES.items():
+            if not low <= getattr(self, name) <= high:
+                raise ValueError(f"{name} must be from {low} to {high}, not {getattr(self, name)!r}")
+        if self.max_exclusion_seconds < self.exclusion_seconds:
+            raise ValueError(
+                f"exclusion_seconds ({self.exclusion_seconds}) is more than "
+                f"max_exclusion_seconds ({self.max_exclusion_seconds})"
+            )
+        for code, cause in self.codes.items():
+            if cause not in CAUSES:
+                raise ValueError(f"codes.{code} must be one of {', '.join(CAUSES)}, not {cause!r}")
+        for index, override in enumerate(self.overrides):
+            try:
+                self._with(override)
+            except ValueError as error:
+                raise ValueError(f"overrides[{index}]: {error}") from None
+
+    def for_pool(self, key: str) -> "Policy":
+        """The policy for the pool "<account>/<poolId>" (lower case). The first matching override wins."""
+        for override in self.overrides:
+            pattern = override["pools"].strip().lower()
+            if fnmatchcase(key if "/" in pattern else key.partition("/")[2], pattern):
+                return self._with(override)
+        return self
+
+    def _with(self, override: dict[str, Any]) -> "Policy":
+        if not isinstance(override.get("pools"), str):
+            raise ValueError('pools must be a pattern such as "gpu-*" or "account/gpu-*"')
+        changes = {name: value for name, value in override.items() if name != "pools"}
+        for name in changes:
+            if name in _PARTITION_WIDE or name == "overrides":
+                raise ValueError(f"{name} holds for all pools and cannot be overridden")
+            if name not in self.__struct_fields__:
+                raise ValueError(unknown_key(name, self.__struct_fields__))
+        if isinstance(changes.get("codes"), dict):
+            changes["codes"] = self.codes | changes["codes"]
+        try:
+            return msgspec.convert(msgspec.structs.asdict(self) | changes | {"overrides": []}, Policy)
+        except msgspec.ValidationError as error:
+            raise ValueError(str(error)) from None
+
+
+def unknown_key(name: str, known: tuple[str, ...]) -> str:
+    nearest = get_close_matches(name, known, n=1, cutoff=0.5)
+    return f"unknown key {name!r}" + (f"; did you mean {nearest[0]!r}?" if nearest else "")

@@ -1,0 +1,202 @@
+"""The state as people and programs see it. Reading it changes nothing."""
+
+from collections.abc import Iterable
+from heapq import nsmallest
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from stream.core import guards, tasks
+from stream.core.causes import CAUSES
+from stream.core.model import Counters, Exclusion, Override, RetriedTask, State
+from stream.core.units import iso, iso_or_none
+from stream.core.ward import Ward
+
+
+class Events(Struct):
+    accepted: int = 0
+    duplicate: int = 0
+    ignored: int = 0
+    rejected: int = 0
+
+
+class ExclusionReport(Struct, rename="camel"):
+    node_name: str
+    job_id: str | None
+    expires_at: str | None
+    since: str
+    by: str | None
+    state: Literal["pending", "applied", "failed", "hypothetical"]
+    outcome: str | None
+    detail: str
+    summary: str
+    evidence: dict[str, Any]
+
+
+class WithheldReport(Struct, rename="camel"):
+    node_name: str
+    job_id: str | None
+    reason: str
+
+
+class FailedRelease(Struct, rename="camel"):
+    node_name: str
+    job_id: str | None
+    since: str
+    detail: str
+
+
+class WaitingJob(Struct, rename="camel"):
+    job_id: str
+    waiting_tasks: int
+    waiting_slots: int
+    unfittable_tasks: int
+    blocked_by_job_manager: bool
+
+
+class OverrideReport(Struct, rename="camel"):
+    pool: str  # "<account>/<poolId>", or "*"
+    node_name: str | None  # a protected node; None for a pause
+    by: str
+    note: str
+    since: str
+    until: str | None
+
+
+class PoolReport(Struct, rename="camel"):
+    account: str
+    pool_id: str
+    retries: int
+    retries_by_cause: dict[str, int]
+    slot_shortages: int
+    waiting_tasks: int
+    waiting_slots: int
+    shortage_slots: int
+    unfittable_tasks: int
+    exclusions: list[ExclusionReport]
+    hypothetical_exclusions: list[ExclusionReport]
+    failures_without_node: int
+    failed_tasks: int
+    withheld: dict[str, int]
+    withheld_nodes: list[WithheldReport]
+    failed_releases: list[FailedRelease]
+    mode: str
+    size: int | None
+    slots_per_node: int | None
+    cap: int
+    paused: bool
+    hold: bool
+    most_retried_tasks: list[RetriedTask]
+    waiting_jobs: list[WaitingJob]
+    forgotten: bool = False
+
+
+class Report(Struct):
+    events: Events
+    pools: list[PoolReport]
+
+
+def pool_report(ward: Ward, earlier: Counters | None = None) -> PoolReport:
+    """`earlier` is what the pool had counted before it was last forgotten, for a report that spans that."""
+    pool = ward.pool
+    counters = Counters()
+    for part in (earlier or Counters(), pool.counters):
+        counters.add(part)
+    waiting = tasks.waiting(pool, pool.shapes)
+    listed = [_exclusion(ward, scope, one) for scope, _, one in ward.exclusions()]
+    listed.sort(key=lambda one: (one.job_id or "", one.node_name))
+    return PoolReport(
+        account=pool.account,
+        pool_id=pool.name,
+        retries=sum(counters.retries.values()),
+        retries_by_cause={cause: counters.retries[cause] for cause in CAUSES if cause in counters.retries},
+        slot_shortages=counters.retries.get("capacity", 0),
+        waiting_tasks=waiting.tasks,
+        waiting_slots=waiting.slots,
+        shortage_slots=waiting.shortage,
+        unfittable_tasks=waiting.unfittable,
+        exclusions=[one for one in listed if one.state != "hypothetical"],
+        hypothetical_exclusions=[one for one in listed if one.state == "hypothetical"],
+        failures_without_node=counters.unnamed,
+        failed_tasks=counters.task_failures,
+        withheld=counters.withheld,
+        withheld_nodes=withheld_nodes(ward),
+        failed_releases=failed_releases(ward),
+        mode=ward.policy.mode,
+        size=pool.size,
+        slots_per_node=pool.slots_per_node,
+        cap=guards.cap(ward),
+        paused=ward.pause() is not None,
+        hold=pool.hold_until > ward.state.clock,
+        most_retried_tasks=tasks.most_retried(pool),
+        waiting_jobs=_waiting_jobs(ward),
+    )
+
+
+def pool_reports(wards: Iterable[Ward]) -> list[PoolReport]:
+    return [pool_report(ward) for ward in sorted(wards, key=lambda ward: ward.key)]
+
+
+def withheld_nodes(ward: Ward) -> list[WithheldReport]:
+    pool = ward.pool
+    return [
+        WithheldReport(pool.nodes[key].name, pool.jobs[scope].name if scope in pool.jobs else None, reason)
+        for key, scopes in pool.withheld.items()
+        for scope, reason in scopes.items()
+        if not scope or scope in pool.jobs
+    ]
+
+
+def failed_releases(ward: Ward) -> list[FailedRelease]:
+    return [
+        FailedRelease(release.name, release.job, iso(release.time), release.detail)
+        for releases in ward.pool.releases.values()
+        for release in releases.values()
+        if release.outcome
+    ]
+
+
+def overrides(state: State) -> list[OverrideReport]:
+    def describe(pool: str, node: str | None, one: Override) -> OverrideReport:
+        return OverrideReport(pool, node, one.by, one.note, iso(one.since), iso_or_none(one.until))
+
+    found = []
+    for controls in state.controls.values():
+        if controls.pause:
+            found.append(describe(controls.name, None, controls.pause))
+        found += [describe(controls.name, one.name, one) for one in controls.protected.values()]
+    return found
+
+
+def state_of(exclusion: Exclusion) -> Literal["pending", "applied", "failed", "hypothetical"]:
+    if exclusion.hypothetical:
+        return "hypothetical"
+    if exclusion.outcome is None:
+        return "pending"
+    return "applied" if exclusion.outcome in ("applied", "foreign", "gone") else "failed"
+
+
+def _exclusion(ward: Ward, scope: str, one: Exclusion) -> ExclusionReport:
+    return ExclusionReport(
+        one.name,
+        ward.job_name(scope),
+        iso_or_none(one.expires),
+        iso(one.since),
+        one.by,
+        state_of(one),
+        one.outcome,
+        one.detail,
+        one.summary,
+        one.evidence,
+    )
+
+
+def _waiting_jobs(ward: Ward) -> list[WaitingJob]:
+    """Jobs whose manager waits come first, since nothing of theirs can run."""
+    found = []
+    for job in ward.pool.jobs.values():
+        if job.shapes:
+            waiting = tasks.waiting(ward.pool, job.shapes)
+            blocked = any(task.manager for _, task in tasks.waiting_tasks(job))
+            found.append(WaitingJob(job.name, waiting.tasks, waiting.slots, waiting.unfittable, blocked))
+    return nsmallest(tasks.TOP, found, lambda j: (not j.blocked_by_job_manager, -j.waiting_slots, j.job_id))

@@ -1,0 +1,190 @@
+"""When to judge, and what follows: it joins the survey, the judging, the guards and the lists.
+
+A failure is judged at once while the pool's budget lasts. The budget grows with time and with events, so
+the work per event is bounded however hard a pool fails. What it cannot pay for waits for the next review,
+a few seconds later.
+"""
+
+from typing import Final
+
+from stream.core import evidence, exclusions, guards, judging, sentence, survey
+from stream.core.commands import Reason
+from stream.core.model import NEVER, POOL, Failure, Job, Node, bump
+from stream.core.units import SECOND, duration
+from stream.core.ward import Ward
+
+REVIEW_AFTER: Final = 5 * SECOND
+# The budget's unit is what one failure earns.
+_JUDGEMENT = 64
+_PER_SECOND = 4 * _JUDGEMENT
+_FULL = 256 * _JUDGEMENT
+#: Obstacles to the pool's list that leave a job's own list worth trying.
+_TRY_JOBS = ("required_node", "job_minimum", "last_node", "cap", "list_full")
+
+
+def on_failure(ward: Ward, key: str, node: Node, job: Job, failure: Failure) -> None:
+    pool, now = ward.pool, ward.state.clock
+    wandered = evidence.record_failure(ward, key, node, job, failure)
+    pool.stirred[failure.job] = None
+    if pool.review_due == NEVER:
+        pool.review_due = now + REVIEW_AFTER
+        ward.wake_at(pool.review_due)
+    if now - pool.budget_time >= SECOND:
+        pool.budget = min(_FULL, pool.budget + (now - pool.budget_time) // SECOND * _PER_SECOND)
+        pool.budget_time = now
+    pool.budget += 1
+
+    count = len(node.failures)
+    if count >= 2 and not failure.void:
+        # A long list is dear to judge, and one more failure changes little in it.
+        price = _JUDGEMENT * (1 + count // 8)
+        if pool.budget >= price and count >= judging.fewest_failures(ward, node):
+            pool.budget -= price
+            if judge(ward, key):
+                return
+        else:
+            pool.suspects[key] = None
+    if pool.lists and (wandered or pool.tally.fresh * 8 >= len(pool.tally.nodes) >= survey.FEWEST):
+        price = _JUDGEMENT * (1 + sum(pool.tally.failures.values()) // 64)
+        if pool.budget >= price:
+            pool.budget -= price
+            _survey(ward)
+            _take_back(ward)
+
+
+def review(ward: Ward) -> None:
+    pool = ward.pool
+    pool.review_due = NEVER
+    _survey(ward)
+    _take_back(ward)
+    suspects, pool.suspects = pool.suspects, {}
+    _judge_worst_first(ward, list(suspects))
+
+
+def judge(ward: Ward, key: str) -> bool:
+    """Exclude the node wherever it is convicted and nothing stands in the way. True if it was convicted."""
+    pool = ward.pool
+    pool.suspects.pop(key, None)
+    if (node := pool.nodes.get(key)) is None:
+        return False
+    verdicts = judging.verdicts(ward, key, node)
+    if verdicts and pool.tally.fresh and len(pool.tally.nodes) >= survey.FEWEST and key not in pool.withheld:
+        _survey(ward)  # nobody goes out on a stale view of the others
+        _take_back(ward)
+        verdicts = judging.verdicts(ward, key, node)
+    before = pool.withheld.pop(key, {})
+    for verdict in verdicts:
+        obstacle = guards.against_automatic(ward, verdict.scope, key)
+        if obstacle is None:
+            _exclude(ward, key, node, verdict)
+            if verdict.scope == POOL:
+                break
+            continue
+        pool.withheld.setdefault(key, {})[verdict.scope] = obstacle.reason
+        if before.get(verdict.scope) != obstacle.reason:
+            bump(pool.counters.withheld, obstacle.reason)
+            text = f"{obstacle.text}, though {sentence.summary(ward, node, verdict)}"
+            exclusions.remember(ward, node.name, verdict.scope, "withheld", text)
+            ward.note("withheld", f"{node.name} stays in ({obstacle.reason}): {text}")
+        if verdict.scope == POOL and obstacle.reason not in _TRY_JOBS:
+            break
+    return bool(verdicts)
+
+
+def reconsider(ward: Ward) -> None:
+    """After anything that the guards read has changed: release what they forbid, retry what they withheld."""
+    make_room(ward)
+    pool = ward.pool
+    unblocked = [
+        key
+        for key, scopes in pool.withheld.items()
+        if any(_obstacle_changed(ward, scope, key, reason) for scope, reason in scopes.items())
+    ]
+    if unblocked:
+        _survey(ward)
+        _judge_worst_first(ward, unblocked)
+
+
+def make_room(ward: Ward, scope: str = POOL, coming: tuple[str, ...] = ()) -> None:
+    while ward.pool.lists and (found := guards.next_to_release(ward, scope, coming)):
+        where, key, obstacle = found
+        text = f"{ward.listed(where)[key].name} is released early, because {obstacle.text}."
+        exclusions.remove(ward, where, [key], Reason("made_room", text, {"guard": obstacle.reason}))
+
+
+def release_expired(ward: Ward) -> bool:
+    now, any_expired = ward.state.clock, False
+    for scope, key, one in ward.exclusions():
+        if one.expires is not None and one.expires <= now:
+            text = f"{one.name} has been out for the {duration(one.expires - one.since)} it was given."
+            seconds = (one.expires - one.since) // SECOND
+            exclusions.remove(ward, scope, [key], Reason("expired", text, {"seconds": seconds}))
+            any_expired = True
+    return any_expired
+
+
+def adopt_policy(ward: Ward) -> None:
+    before = ward.policy
+    ward.adopt_policy()
+    if ward.policy == before:
+        return
+    pool = ward.pool
+    if before.mode == "observe" and ward.policy.mode == "enforce":
+        # What was only imagined leaves no mark: the nodes are judged afresh on their failures.
+        for scope, key, one in ward.exclusions():
+            if one.hypothetical:
+                del pool.lists[scope][key]
+        pool.lists = {scope: listed for scope, listed in pool.lists.items() if listed}
+        for node in pool.nodes.values():
+            node.records = {}
+    make_room(ward)
+    _survey(ward)
+    _judge_worst_first(ward, list(pool.tally.nodes))
+
+
+def _obstacle_changed(ward: Ward, scope: str, key: str, reason: str) -> bool:
+    if scope != POOL and scope not in ward.pool.jobs:
+        return True
+    obstacle = guards.against_automatic(ward, scope, key)
+    return obstacle is None or obstacle.reason != reason
+
+
+def _judge_worst_first(ward: Ward, keys: list[str]) -> None:
+    nodes = ward.pool.nodes
+    for key in sorted((key for key in keys if key in nodes), key=lambda key: -len(nodes[key].failures)):
+        judge(ward, key)
+
+
+def _exclude(ward: Ward, key: str, node: Node, verdict: judging.Verdict) -> None:
+    exclusion = sentence.exclusion_for(ward, node, verdict)
+    reason = Reason("repeated_failures", exclusion.summary, exclusion.evidence)
+    exclusions.add(ward, verdict.scope, {key: exclusion}, reason)
+    if verdict.scope == POOL:
+        for scope, listed in list(ward.pool.lists.items()):
+            one = listed.get(key)
+            if scope != POOL and one and one.by is None and one.hypothetical == exclusion.hypothetical:
+                text = f"{node.name} is now excluded for the whole pool, which covers this job."
+                exclusions.remove(ward, scope, [key], Reason("superseded", text))
+
+
+def _survey(ward: Ward) -> None:
+    pool = ward.pool
+    if pool.stirred:
+        stirred, pool.stirred = pool.stirred, {}
+        survey.survey(ward, list(stirred))
+
+
+def _take_back(ward: Ward) -> None:
+    """Release the automatic exclusions that rested on failures which have since been set aside."""
+    released = False
+    for scope, key, one in ward.exclusions():
+        if one.by is None and not judging.still_stands(ward, key, scope, one):
+            text = f"{one.name} is released, because the same work has since failed on many other nodes."
+            failing = len(ward.pool.tally.nodes)
+            exclusions.remove(ward, scope, [key], Reason("set_aside", text, {"failingNodes": failing}))
+            released = True
+    if released:
+        for key in list(ward.pool.withheld):
+            ward.pool.suspects[key] = None
+        ward.pool.review_due = min(ward.pool.review_due, ward.state.clock + REVIEW_AFTER)
+        ward.wake_at(ward.pool.review_due)

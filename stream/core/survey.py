@@ -1,0 +1,157 @@
+"""Finds the failures that are not the nodes' fault: a job that fails wherever it goes, a pool in an outage.
+
+The unit is a burst: three failures on one node within three minutes, which is what a sick node looks like.
+A few nodes with bursts are sick. When there are more of them than a rack holds, they have a common cause,
+and the survey records an Episode. judging.py then expects every node to fail as much as those do.
+A survey reads at most SAMPLE nodes, whatever the size of the pool.
+"""
+
+from collections.abc import Callable
+from itertools import islice
+from statistics import median
+from typing import Final, NamedTuple
+
+from stream.core.model import POOL, Episode, Failure, Node, Tally
+from stream.core.units import HORIZON, MINUTE, plural
+from stream.core.ward import Ward
+
+SPAN: Final = 3 * MINUTE
+SAMPLE: Final = 64
+#: No common cause is assumed from fewer nodes than this.
+FEWEST: Final = 3
+#: The size assumed for a pool of unknown size, unless more nodes were seen.
+ASSUMED_SIZE: Final = 16
+_HOLD = 5 * MINUTE
+_LOUDEST = 16
+
+
+class _Burst(NamedTuple):
+    node: Node
+    start: int
+    end: int
+    level: float
+    alone: bool  # nothing else fails on this node nearly as much
+
+
+def size(ward: Ward) -> int:
+    """The number of nodes, as well as it is known."""
+    pool = ward.pool
+    if pool.size:
+        return max(pool.size, len(pool.tally.nodes) if pool.size < FEWEST else 0)
+    return max(len(pool.nodes), ASSUMED_SIZE)
+
+
+def covers(episode: Episode | None, time: int) -> bool:
+    return episode is not None and episode.start - SPAN <= time <= episode.until + MINUTE
+
+
+def survey_job(ward: Ward, key: str) -> None:
+    job = ward.pool.jobs.get(key)
+    if job is None or job.tally is None:
+        return
+    tally, nodes = job.tally, size(ward)
+    tally.fresh = 0
+    bursts, each = _bursts(ward, tally, lambda failure: failure.job == key, FEWEST)
+    wide = len(bursts) >= FEWEST and (
+        len(bursts) * each * 2 >= nodes or _is_broken(tally, bursts, each, nodes)
+    )
+    if wide and tally.episode is None:
+        ward.note("set_aside", f"job {job.name} fails on {plural(round(len(bursts) * each), 'node')}")
+    tally.episode = _episode(tally.episode, bursts, each, HORIZON) if wide else None
+    if wide or len(tally.nodes) >= max(FEWEST, nodes / 5):
+        ward.pool.loud[key] = None
+
+
+def survey_pool(ward: Ward) -> None:
+    """Survey the jobs first: the pool's episode is made of the failures that theirs do not explain."""
+    pool = ward.pool
+    tally, enough = pool.tally, max(FEWEST, size(ward) / 2)
+    tally.fresh = 0
+    tallies = {key: job.tally for key in pool.loud if (job := pool.jobs.get(key)) and job.tally}
+    loudest = sorted(tallies, key=lambda key: -sum(tallies[key].failures.values()))[:_LOUDEST]
+    pool.loud = dict.fromkeys(loudest)
+
+    bursts, each = _bursts(ward, tally, lambda _: True, enough)
+    _update_hold(ward, bursts, each, enough)
+    if explained := {key for key in loudest if tallies[key].episode}:
+        bursts, each = _bursts(ward, tally, lambda failure: failure.job not in explained, enough)
+    wide = len(bursts) * each >= enough
+    tally.episode = _episode(tally.episode, bursts, each, SPAN) if wide else None
+
+
+def survey(ward: Ward, scopes: list[str]) -> None:
+    """Bring these jobs' episodes, and the pool's, up to date."""
+    for scope in scopes:
+        if scope != POOL:
+            survey_job(ward, scope)
+    survey_pool(ward)
+
+
+def _is_broken(tally: Tally, bursts: list[_Burst], each: float, nodes: int) -> bool:
+    """Whether a job that fails on under half of the pool is itself the cause."""
+    if sum(tally.passes.values()) > sum(tally.failures.values()) / 10:
+        return False  # it works elsewhere
+    lone = [burst for burst in bursts if burst.alone]
+    # Nodes that finish other jobs' tasks while this job fails on them are in order.
+    working = sum(any(minute > b.start // MINUTE for minute in b.node.passes) for b in lone)
+    if working * each >= FEWEST:
+        return True
+    # A broken job moves on to new nodes. A rack stays the same few.
+    settled = max(burst.end for burst in bursts) - max(burst.start for burst in bursts) > SPAN
+    rack = nodes / 5 + 1 if settled else min(nodes / 8, 32)
+    return len(lone) * each >= max(FEWEST + 1, rack)
+
+
+def _bursts(
+    ward: Ward, tally: Tally, counts: Callable[[Failure], bool], enough: float
+) -> tuple[list[_Burst], float]:
+    """The bursts among a sample of the failing nodes, and how many nodes each stands for."""
+    if len(tally.nodes) < enough or sum(tally.failures.values()) < 3 * enough:
+        return [], 1
+    sample = list(islice(tally.nodes, 0, None, -(-len(tally.nodes) // SAMPLE)))
+    oldest = ward.state.clock - HORIZON
+    bursts = []
+    for key in sample:
+        node = ward.pool.nodes.get(key)
+        if node is None or len(node.failures) < 3:
+            continue
+        times = sorted([f.time for f in node.failures if f.time >= oldest and counts(f)])
+        dense = [i for i in range(len(times) - 2) if times[i + 2] - times[i] <= SPAN]
+        if dense:
+            start, end = times[dense[0]], times[dense[-1] + 2]
+            level = (dense[-1] + 3 - dense[0]) * SPAN / max(SPAN, end - start)
+            others = sum(start - SPAN <= f.time <= end + SPAN and not counts(f) for f in node.failures)
+            bursts.append(_Burst(node, start, end, level, others < max(2, len(times) / 10)))
+    return bursts, len(tally.nodes) / len(sample)
+
+
+def _episode(before: Episode | None, bursts: list[_Burst], each: float, gap: int) -> Episode:
+    # It began with the run of bursts that leads up to the middle one. A node that fell sick before is apart.
+    starts = sorted(burst.start for burst in bursts)
+    first = len(starts) // 2
+    while first and starts[first] - starts[first - 1] <= gap:
+        first -= 1
+    start = starts[first]
+    if before is not None and before.until + SPAN >= start:
+        start = min(start, before.start)
+    # It lasts while half of the nodes go on failing, or new ones join. One sick node does not prolong it.
+    until = max(sorted(burst.end for burst in bursts)[len(bursts) // 2], starts[-1])
+    return Episode(start, until, round(median(burst.level for burst in bursts), 2), round(len(bursts) * each))
+
+
+def _update_hold(ward: Ward, bursts: list[_Burst], each: float, enough: float) -> None:
+    """The hold is what people are shown: the pool fails all over right now. The judging reads episodes."""
+    if not bursts:
+        return
+    pool, now = ward.pool, ward.state.clock
+    since = max(burst.end for burst in bursts) - _HOLD
+    failing = sum(burst.end >= since for burst in bursts) * each
+    failures, passes = (
+        sum(count for minute, count in counts.items() if minute >= since // MINUTE)
+        for counts in (pool.tally.failures, pool.tally.passes)
+    )
+    if failing >= enough and failures > passes:
+        if pool.hold_until <= now:
+            ward.note("set_aside", f"the pool fails all over, on {plural(round(failing), 'node')}")
+        pool.hold_until, pool.hold_nodes = now + _HOLD, round(failing)
+        ward.wake_at(pool.hold_until)

@@ -1,0 +1,171 @@
+"""Which tasks wait, and for what.
+
+A task waits while its latest news, by event time, is a schedule failure that arrived in the last
+10 minutes. It is remembered for 30 minutes after that news, so that an older event which arrives later
+cannot undo it. Waiting tasks are counted by shape, so no figure ever walks the tasks.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from stream.core.facts import ScheduleFail
+from stream.core.model import Job, Pool, RetriedTask, Task, bump
+from stream.core.units import HORIZON, MINUTE
+from stream.core.ward import Ward
+
+WAIT = 10 * MINUTE
+TOP = 10
+
+# A shape packs (instances, slots, whether the cause is capacity) into one number.
+# The usual task, of one instance and few slots, gets a small one, which takes no memory of its own.
+_INSTANCES = 32
+_GANG = 1 << _INSTANCES  # shapes from here up need more than one node
+
+
+class Waiting(NamedTuple):
+    tasks: int = 0
+    slots: int = 0
+    shortage: int = 0
+    unfittable: int = 0
+
+
+def unpack(shape: int) -> tuple[int, int]:
+    """(slots, instances)"""
+    return (shape & _GANG - 1) >> 1, (shape >> _INSTANCES) + 1
+
+
+def fits(pool: Pool, shape: int) -> bool:
+    slots, instances = unpack(shape)
+    if pool.slots_per_node is not None and slots > pool.slots_per_node:
+        return False
+    return pool.size is None or instances <= pool.size
+
+
+def waiting(pool: Pool, shapes: dict[int, int]) -> Waiting:
+    tasks = total = shortage = unfittable = 0
+    for shape, count in shapes.items():
+        slots, instances = unpack(shape)
+        tasks += count
+        total += count * slots * instances
+        shortage += count * slots * instances * (shape & 1)
+        unfittable += 0 if fits(pool, shape) else count
+    return Waiting(tasks, total, shortage, unfittable)
+
+
+def failed_to_schedule(ward: Ward, job: Job, key: str, fact: ScheduleFail, time: int, capacity: bool) -> bool:
+    """Note a recent schedule failure. True if the job's minimum number of nodes may have changed."""
+    task = job.tasks.get(key)
+    until = ward.state.clock + WAIT
+    shape = (fact.instances - 1) << _INSTANCES | fact.slots << 1 | capacity
+    if task is None:
+        shared = ward.shared
+        if shared.tasks >= ward.policy.max_tasks:
+            shared.overflow("tasks")
+            return False
+        shared.tasks += 1
+        name = "" if fact.task == key else fact.task
+        task = Task(time, until, until, shape, 1, name, fact.version, fact.max_retries, fact.manager)
+        job.tasks[key] = task
+        ward.wake_task_at(job, key, task, until)
+        return _start_waiting(ward.pool, job, shape)
+    task.retries += 1
+    if time < task.time:
+        return False
+    task.time = time
+    task.version, task.max_retries, task.manager = fact.version, fact.max_retries, fact.manager
+    changed = False
+    if not task.until or task.shape != shape:
+        changed = _stop_waiting(ward.pool, job, task) | _start_waiting(ward.pool, job, shape)
+        task.shape = shape
+    task.until = until
+    if until < task.due:
+        ward.wake_task_at(job, key, task, until)
+    return changed
+
+
+def moved_on(ward: Ward, job: Job, key: str, name: str, time: int) -> bool:
+    """Note any other recent news of a task. True if the job's minimum may have changed."""
+    task = job.tasks.get(key)
+    if task is None:
+        shared = ward.shared
+        if shared.tasks * 2 >= ward.policy.max_tasks:  # the other half is kept for tasks that wait
+            shared.overflow("tasks")
+            return False
+        shared.tasks += 1
+        task = job.tasks[key] = Task(time, 0, 0, 0, 0, "" if name == key else name)
+        ward.wake_task_at(job, key, task, _forgotten_at(time))
+        return False
+    if time < task.time:
+        return False
+    task.time = time
+    return _stop_waiting(ward.pool, job, task)
+
+
+def come_due(ward: Ward, job: Job, key: str, now: int) -> bool:
+    """End a task's wait, or forget it, if the time has come. True if the job's minimum may have changed."""
+    task = job.tasks.get(key)
+    if task is None or task.due != now:
+        return False
+    if task.until > now:
+        ward.wake_task_at(job, key, task, task.until)
+        return False
+    changed = _stop_waiting(ward.pool, job, task)
+    if _forgotten_at(task.time) > now:
+        ward.wake_task_at(job, key, task, _forgotten_at(task.time))
+    else:
+        del job.tasks[key]
+        ward.shared.tasks -= 1
+        if task.retries > 1:
+            ward.pool.retried = _most_retried([*ward.pool.retried, _describe(job, key, task)])
+    return changed
+
+
+def end_job(pool: Pool, job: Job, time: int) -> None:
+    for task in job.tasks.values():
+        if task.time <= time:
+            _stop_waiting(pool, job, task)
+
+
+def most_retried(pool: Pool) -> list[RetriedTask]:
+    best = pool.retried
+    for job in pool.jobs.values():
+        for key, task in job.tasks.items():
+            if task.retries and (len(best) < TOP or task.retries > best[-1].retries):
+                best = _most_retried([*best, _describe(job, key, task)])
+    return best
+
+
+def waiting_tasks(job: Job) -> Iterator[tuple[str, Task]]:
+    return ((task.name or key, task) for key, task in job.tasks.items() if task.until)
+
+
+def _forgotten_at(time: int) -> int:
+    return (time + HORIZON) // MINUTE * MINUTE + MINUTE  # whole minutes, so that many share one timer
+
+
+def _describe(job: Job, key: str, task: Task) -> RetriedTask:
+    kind = ("User", "JobManager")[task.manager]
+    return RetriedTask(job.name, task.name or key, task.retries, kind, task.version, task.max_retries)  # type: ignore[arg-type]
+
+
+def _most_retried(tasks: list[RetriedTask]) -> list[RetriedTask]:
+    # The order is total, so that the result does not depend on which task came due first.
+    def rank(task: RetriedTask) -> tuple[int, str, str, str]:
+        return -task.retries, task.job_id, task.task_id, repr(task)
+
+    return sorted(tasks, key=rank)[:TOP]
+
+
+def _start_waiting(pool: Pool, job: Job, shape: int) -> bool:
+    pool.shapes[shape] = pool.shapes.get(shape, 0) + 1
+    count = job.shapes[shape] = job.shapes.get(shape, 0) + 1
+    return count == 1 and shape >= _GANG
+
+
+def _stop_waiting(pool: Pool, job: Job, task: Task) -> bool:
+    if not task.until:
+        return False
+    task.until = 0
+    bump(pool.shapes, task.shape, -1)
+    bump(job.shapes, task.shape, -1)
+    return task.shape >= _GANG and task.shape not in job.shapes

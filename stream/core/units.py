@@ -1,0 +1,37 @@
+"""Times are whole milliseconds since 1970, UTC. These helpers put times and counts into words."""
+
+from datetime import UTC, datetime, timedelta
+
+SECOND = 1000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+#: Events older than this are counted and nothing more. Evidence and identities are kept this long.
+HORIZON = 30 * MINUTE
+#: The greatest time handled (2200-01-01), which keeps a command's sequence below 2**53.
+LATEST = 7_258_118_400_000
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def iso(ms: int) -> str:
+    """RFC 3339, with milliseconds only where there are some."""
+    moment = _EPOCH + timedelta(milliseconds=ms)
+    return moment.isoformat(timespec="milliseconds" if ms % SECOND else "seconds")[:-6] + "Z"
+
+
+def iso_or_none(ms: int | None) -> str | None:
+    return None if ms is None else iso(ms)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def duration(ms: int) -> str:
+    """A length of time, rounded up, so that "within" it stays true."""
+    for unit, name, below in ((SECOND, "second", 2 * MINUTE), (MINUTE, "minute", 3 * HOUR)):
+        if ms < below:
+            return plural(max(1, -(-ms // unit)), name)
+    return plural(-(-ms // HOUR), "hour")

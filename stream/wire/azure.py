@@ -1,0 +1,83 @@
+"""The JSON that arrives, as structs. Unknown fields are allowed, and any field may be null.
+
+One Body serves every event, so that a message is parsed once, before its kind is known.
+"""
+
+from typing import Annotated, TypeAlias
+
+from msgspec import Meta, Struct
+
+from stream.wire import limits
+
+Int64: TypeAlias = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+Slots: TypeAlias = Annotated[int, Meta(ge=0, le=limits.SLOTS)]
+Nodes: TypeAlias = Annotated[int, Meta(ge=0, le=limits.NODES)]
+
+
+class NodeInfo(Struct, rename="camel", gc=False):
+    pool_id: str | None = None
+    node_id: str | None = None
+
+
+class MultiInstanceSettings(Struct, rename="camel", gc=False):
+    number_of_instances: Nodes | None = None
+
+
+class Constraints(Struct, rename="camel", gc=False):
+    max_task_retry_count: Int64 | None = None
+
+
+class SchedulingError(Struct, gc=False):
+    category: str | None = None
+    code: str | None = None
+    message: str | None = None
+
+
+class ExecutionInfo(Struct, rename="camel", gc=False):
+    end_time: str | None = None
+    exit_code: int | None = None
+    result: str | None = None
+    scheduling_error: SchedulingError | None = None
+
+
+class Body(Struct, rename="camel", gc=False):
+    # Every field of the task schedule fail event
+    job_id: str | None = None
+    id: str | None = None
+    task_type: str | None = None
+    system_task_version: Int64 | None = None
+    required_slots: Slots | None = None
+    node_info: NodeInfo | None = None
+    multi_instance_settings: MultiInstanceSettings | None = None
+    constraints: Constraints | None = None
+    scheduling_error: SchedulingError | None = None
+    # Other task events
+    execution_info: ExecutionInfo | None = None
+    task_name: str | None = None
+
+
+class PoolBody(Struct, rename="camel"):
+    id: str | None = None
+    pool_id: str | None = None  # the layout of 2018
+    task_slots_per_node: Slots | None = None
+    max_tasks_per_node: Slots | None = None
+    target_dedicated_nodes: Nodes | None = None
+    target_dedicated: Nodes | None = None
+    target_low_priority_nodes: Nodes | None = None
+    current_dedicated_nodes: Nodes | None = None
+    current_dedicated: Nodes | None = None
+    current_low_priority_nodes: Nodes | None = None
+
+
+class Record(Body, rename="camel", gc=False):
+    """A record, or with no `operationName` a bare body."""
+
+    time: str | None = None
+    resource_id: str | None = None
+    account: str | None = None
+    operation_name: str | None = None
+    properties: Body | None = None
+
+
+class Message(Record, rename="camel", gc=False):
+    records: list[Record] | None = None

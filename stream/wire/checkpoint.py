@@ -1,0 +1,115 @@
+"""Checkpoints: one journal partition's state at one offset, compressed and cut into chunks.
+
+The payload is a run of sections, each compressed alone: the head, then the pools a few at a time. So neither
+writing nor reading ever holds the whole state twice, or keeps the event loop for long.
+"""
+
+import zlib
+from collections.abc import Iterator
+from typing import Final
+
+import cramjam
+import msgspec
+from msgspec import Struct
+
+from stream.core.model import Pool, State
+from stream.wire import stored
+from stream.wire.journal import Source
+
+FORMAT: Final = 1
+CHUNK_BYTES: Final = 512 * 1024
+_MAGIC = b"PC"
+_SECTION_BYTES = 2**20
+
+
+class Mark(Struct):
+    """How far the facts of one source partition have been counted."""
+
+    source: Source
+    position: int
+    newest_stamp: int
+    recreated: bool = False  # its offsets have started again; nothing more is taken from it
+
+
+class Head(Struct):
+    state: State  # without its pools
+    marks: list[Mark]
+
+
+class Chunk(Struct):
+    checkpoint: str  # a random id
+    offset: int  # the first journal offset that the state does not include
+    partitions: int
+    rules: int
+    index: int
+    count: int
+    checksum: int  # of the whole payload
+    data: bytes
+
+
+_CHUNK = msgspec.msgpack.Decoder(Chunk)
+
+
+def key(offset: int, checkpoint: str, index: int) -> bytes:
+    """The key names the offset, so that even a chunk that cannot be read can be ranked and deleted."""
+    return f"{offset}/{checkpoint}/{index}".encode()
+
+
+def parse_key(data: bytes | None) -> tuple[int, str] | None:
+    """(offset, checkpoint id), or None for a key that is not ours."""
+    parts = (data or b"").decode(errors="replace").split("/")
+    return (int(parts[0]), parts[1]) if len(parts) == 3 and parts[0].isdecimal() else None
+
+
+def sections(state: State, marks: list[Mark]) -> Iterator[bytes]:
+    """The state must not change until the last section is taken."""
+    yield _section(msgspec.msgpack.encode(Head(msgspec.structs.replace(state, pools={}), marks)))
+    group: dict[str, msgspec.Raw] = {}
+    size = 0
+    for name, pool in state.pools.items():
+        group[name] = msgspec.Raw(data := msgspec.msgpack.encode(pool))
+        if (size := size + len(data)) >= _SECTION_BYTES:
+            yield _section(msgspec.msgpack.encode(group))
+            group, size = {}, 0
+    if group:
+        yield _section(msgspec.msgpack.encode(group))
+
+
+def chunks(
+    payload: bytes, checkpoint: str, offset: int, partitions: int, rules: int, size: int = CHUNK_BYTES
+) -> Iterator[tuple[bytes, bytes]]:
+    """(key, value) for the state topic."""
+    starts, checksum = range(0, len(payload), size), zlib.crc32(payload)
+    for index, start in enumerate(starts):
+        data = payload[start : start + size]
+        chunk = Chunk(checkpoint, offset, partitions, rules, index, len(starts), checksum, data)
+        yield key(offset, checkpoint, index), stored.frame(_MAGIC, FORMAT, chunk)
+
+
+def decode_chunk(data: bytes) -> Chunk:
+    """Raises stored.Damaged or stored.NewerFormat."""
+    return stored.unframe(_MAGIC, FORMAT, data, _CHUNK)
+
+
+def read(whole: list[Chunk]) -> Iterator[Head]:
+    """Yields the head after each section; it is complete at the last. Raises stored.Damaged."""
+    payload = memoryview(b"".join(chunk.data for chunk in sorted(whole, key=lambda chunk: chunk.index)))
+    if zlib.crc32(payload) != whole[0].checksum:
+        raise stored.Damaged("its checksum is wrong")
+    head = None
+    try:
+        while payload:
+            end = 4 + int.from_bytes(payload[:4])
+            data, payload = cramjam.zstd.decompress(bytes(payload[4:end])), payload[end:]
+            if head is None:
+                head = msgspec.msgpack.decode(data, type=Head)
+            else:
+                head.state.pools.update(msgspec.msgpack.decode(data, type=dict[str, Pool]))
+            yield head
+    except (ValueError, cramjam.DecompressionError) as error:
+        raise stored.Damaged(str(error)) from None
+
+
+def _section(data: bytes) -> bytes:
+    packed = bytes(cramjam.zstd.compress(data, level=1))
+    return len(packed).to_bytes(4) + packed

@@ -1,0 +1,155 @@
+"""One message to its events. Each comes out as a fact, a Rejection, or None if it is of no use here."""
+
+import codecs
+from typing import Any, Final, TypeAlias
+
+import msgspec
+from msgspec import Raw, Struct
+
+from stream.core.facts import Fact
+from stream.core.units import LATEST
+from stream.wire import limits, records
+from stream.wire.azure import Message, Record
+from stream.wire.records import Invalid, Unusual
+from stream.wire.scanner import Scanner
+
+REASONS: Final = ("invalid_json", "not_an_event", "invalid_record", "over_limit", "control_only")
+
+
+class Rejection(Struct):
+    reason: str
+    detail: str
+    payload: bytes
+
+
+Event: TypeAlias = Fact | Rejection | None
+
+
+class _Envelope(Struct):
+    records: list[Raw] | None = None
+    capital: list[Raw] | None = msgspec.field(default=None, name="Records")
+
+
+_QUICK = msgspec.json.Decoder(Message).decode
+_RECORD = msgspec.json.Decoder(Record).decode
+_PARTS = msgspec.json.Decoder(list[Raw] | _Envelope).decode
+_UNREADABLE = (ValueError, RecursionError)  # msgspec's errors and UnicodeDecodeError are ValueErrors
+_SMALL = 2**20  # too short to pass any limit
+_SCAN_STEPS = 400_000
+_KEPT = 64 * 1024
+
+
+def read_message(payload: bytes | None, timestamp: int, control: bool = False) -> list[Event]:
+    """Never raises, and never returns an empty list. `control` admits what only that topic may carry."""
+    if not payload:
+        return [Rejection("invalid_json", "Expected JSON, got an empty message - at byte 0", b"")]
+    if len(payload) > _SMALL and (excess := _excess(payload)):
+        return [too_large(excess, payload)]
+    if not 0 <= timestamp < LATEST:
+        timestamp = LATEST  # which the core takes as now
+    try:
+        message = _QUICK(payload)
+        if message.records is None:
+            return [records.from_struct(message, timestamp)]
+        if len(message.records) <= limits.RECORDS:
+            return [records.from_struct(record, timestamp) for record in message.records] or [None]
+    except (Unusual, Invalid, ValueError, RecursionError):
+        pass
+    try:
+        parts = _split(payload)
+    except Invalid as error:
+        return [too_large(error.detail, payload)]
+    return [
+        part if isinstance(part, Rejection) else _read_record(part[1], part[0], timestamp, control)
+        for part in parts
+    ] or [None]
+
+
+def too_large(excess: str, payload: bytes) -> Rejection:
+    return Rejection("over_limit", f"Expected at most {excess} - at `$`", payload[:_KEPT])
+
+
+def _excess(payload: bytes) -> str | None:
+    """Counting bytes is quick, and spares parsing what would take seconds and gigabytes."""
+    if len(payload) > limits.MESSAGE_BYTES:
+        return f"{limits.MESSAGE_BYTES} bytes in a message, got {len(payload)}"
+    if (count := payload.count(b"{") + payload.count(b"[")) > limits.CONTAINERS:
+        return f"{limits.CONTAINERS} objects and arrays in a message, got {count}"
+    if (count := payload.count(b",") + payload.count(b"\n")) > limits.VALUES:
+        return f"{limits.VALUES} values in a message, got {count}"
+    return None
+
+
+def _split(payload: bytes) -> list[tuple[str, bytes] | Rejection]:
+    """The records of a message, each with the path to it."""
+    if payload.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        payload = payload.decode("utf-16", "replace").encode()
+    parts: list[tuple[str, bytes] | Rejection] = []
+    if not _unwrap(payload, "$", parts):
+        chunks = iter([payload])
+        for piece in Scanner(lambda: next(chunks, b""), limits.MESSAGE_BYTES, _SCAN_STEPS):
+            if piece.too_large:
+                parts.append(
+                    too_large(
+                        f"{_SCAN_STEPS} brackets in a message that is not one JSON document", piece.data
+                    )
+                )
+            elif not _unwrap(piece.data, "$", parts):
+                _add(parts, "$", piece.data)
+        if not parts and not payload.strip(b"\xef\xbb\xbf").lstrip().startswith((b"[", b"{")):
+            parts.append(("$", payload))
+    return parts
+
+
+def _unwrap(text: bytes, path: str, parts: list[Any], depth: int = 0) -> bool:
+    """Add the records in one document, stepping into arrays and envelopes. False if it is not one."""
+    try:
+        found = _PARTS(text)
+    except _UNREADABLE:
+        return False
+    inner = found if isinstance(found, list) else found.capital if found.records is None else found.records
+    if inner is None:
+        _add(parts, path, text)
+        return True
+    if len(inner) > limits.RECORDS:
+        raise Invalid("over_limit", f"{limits.RECORDS} records in a message, got {len(inner)}")
+    path += "" if isinstance(found, list) else ".records"
+    for index, raw in enumerate(inner):
+        item, at = bytes(raw), f"{path}[{index}]"
+        nests = depth < 2 and (item.startswith(b"[") or b'ecords"' in item)
+        if not (nests and _unwrap(item, at, parts, depth + 1)):
+            _add(parts, at, item)
+    return True
+
+
+def _add(parts: list[Any], path: str, text: bytes) -> None:
+    parts.append((path, text))
+    if len(parts) > limits.RECORDS:
+        raise Invalid("over_limit", f"{limits.RECORDS} records in a message, got more")
+
+
+def _read_record(text: bytes, path: str, timestamp: int, control: bool) -> Event:
+    try:
+        return records.from_struct(_RECORD(text), timestamp)
+    except (Unusual, Invalid, ValueError, RecursionError):
+        pass
+    try:
+        given = msgspec.json.decode(text)
+        if not isinstance(given, dict):
+            found = {list: "an array", str: "text", type(None): "null"}.get(
+                type(given), "a number or truth value"
+            )
+            raise Invalid("not_an_event", f"Expected an object, got {found} - at `$`")
+        if "records" in given and "operationName" not in given:
+            raise Invalid("not_an_event", "Expected an array of records, got something else - at `$.records`")
+        return records.from_object(given, timestamp, control)
+    except Invalid as error:
+        fault = error
+    except msgspec.ValidationError as error:
+        fault = records.invalid_value(str(error))
+    except RecursionError:
+        fault = Invalid("over_limit", "Expected a few levels of nesting, got many hundreds - at `$`")
+    except ValueError as error:
+        what = "bytes that are not UTF-8" if isinstance(error, UnicodeError) else str(error)
+        fault = Invalid("invalid_json", f"Expected JSON, got this: {what} - at `$`")
+    return Rejection(fault.reason, fault.detail.replace("at `$", f"at `{path}"), text[:_KEPT])

@@ -1,0 +1,80 @@
+"""Journal records: a run of facts from one source partition, a policy, or a tick of the clock."""
+
+from collections.abc import Iterator
+from typing import Final, TypeAlias
+from zlib import crc32
+
+import msgspec
+from msgspec import Struct
+
+from stream.core.facts import Fact
+from stream.core.policy import Policy
+from stream.wire import stored
+
+FORMAT: Final = 1
+#: A fact's position is its message's offset, shifted by this, plus its index within the message.
+INDEX_BITS: Final = 18
+#: Records are split down to this size, or to one fact. Brokers take about 1 MB.
+RECORD_BYTES: Final = 512 * 1024
+_MAGIC = b"PJ"
+
+
+class Source(Struct, frozen=True, array_like=True):
+    topic: str
+    partition: int
+    epoch: int
+
+
+class _Entry(Struct, array_like=True):
+    partitions: int  # how many journal partitions the writer spread the pools over
+
+
+class Facts(_Entry, tag=0):
+    source: Source
+    first_stamp: int  # the timestamp of the first fact's message
+    newest_stamp: int  # no message of this run has a greater one
+    positions: list[int]
+    facts: list[Fact]
+
+
+class PolicyChange(_Entry, tag=1):
+    policy: Policy
+
+
+class Tick(_Entry, tag=2):
+    pass
+
+
+Entry: TypeAlias = Facts | PolicyChange | Tick
+_DECODER: msgspec.msgpack.Decoder[Entry] = msgspec.msgpack.Decoder(Entry)
+
+
+def partition_of(pool: str, partitions: int) -> int:
+    """Where a pool's facts, or its commands, go. This is part of the stored format."""
+    return crc32(pool.lower().encode()) % partitions
+
+
+def encode(entry: Entry) -> bytes:
+    return stored.frame(_MAGIC, FORMAT, entry)
+
+
+def encode_facts(entry: Facts, stamps: dict[int, int]) -> Iterator[bytes]:
+    """As few records as fit. `stamps` has each message's timestamp by its offset."""
+    data = encode(entry)
+    if len(data) <= RECORD_BYTES or len(entry.facts) == 1:
+        yield data
+        return
+    middle = len(entry.facts) // 2
+    for half in (slice(middle), slice(middle, None)):
+        positions = entry.positions[half]
+        first = stamps[positions[0] >> INDEX_BITS]
+        part = msgspec.structs.replace(entry, first_stamp=first, positions=positions, facts=entry.facts[half])
+        yield from encode_facts(part, stamps)
+
+
+def decode(data: bytes | None) -> Entry:
+    """Raises stored.Damaged or stored.NewerFormat."""
+    entry = stored.unframe(_MAGIC, FORMAT, data, _DECODER)
+    if isinstance(entry, Facts) and not len(entry.positions) == len(entry.facts) > 0:
+        raise stored.Damaged("its facts and positions do not match")
+    return entry

@@ -1,0 +1,15 @@
+"""The limits on input. docs/input.md lists them, and a test holds the two together."""
+
+from typing import Final
+
+MESSAGE_BYTES: Final = 32 * 2**20
+RECORDS: Final = 250_000  # in one message
+CONTAINERS: Final = 1_500_000  # objects and arrays in one message
+VALUES: Final = 6_000_000  # commas and line ends in one message
+ID_CHARS: Final = 256
+TEXT_CHARS: Final = 1000  # notes and details are cut to this
+SLOTS: Final = 65_536
+NODES: Final = 1_000_000
+NAME_LIST_BYTES: Final = 800_000  # so that one fact always fits in a journal record
+FOR_SECONDS: Final = 10 * 365 * 86_400
+UNPACKED_BYTES: Final = 128 * 2**20  # one compressed Kafka batch, or one document in a file

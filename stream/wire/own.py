@@ -1,0 +1,83 @@
+"""poolwarden's own records: the `properties` of each, and how to write one."""
+
+from typing import Annotated, TypeAlias
+
+import msgspec
+from msgspec import Meta, Struct
+
+from stream.core.facts import Action, Outcome
+from stream.core.units import iso
+from stream.wire import limits
+from stream.wire.azure import Nodes, Slots
+
+
+class _Own(Struct, rename="camel", omit_defaults=True):
+    pool_id: str
+
+
+class PoolInventory(_Own):
+    """Every node of a pool. An empty list changes nothing."""
+
+    node_names: list[str]
+    task_slots_per_node: Slots | None = None
+
+
+class JobRequirements(_Own):
+    """What a job needs, so that no exclusion takes it away. It replaces what was sent for the job before."""
+
+    job_id: str
+    required_nodes: list[str] | None = None
+    min_nodes: Nodes | None = None
+    min_slots: Annotated[int, Meta(ge=0, le=limits.NODES * limits.SLOTS)] | None = None
+    rerunnable: bool | None = None
+
+
+class JobEnded(_Own):
+    """The job is over: its list is emptied and its tasks no longer wait."""
+
+    job_id: str
+
+
+class NodeFailure(_Own):
+    """Evidence against a node that is no retry. One (job, node, time) counts once."""
+
+    job_id: str
+    node_name: str
+    code: str | None = None
+
+
+class OperatorRequest(_Own):
+    """An operator's order. Control topic only."""
+
+    action: Action
+    job_id: str | None = None
+    node_names: list[str] | None = None
+    for_seconds: Annotated[float, Meta(gt=0, le=limits.FOR_SECONDS)] | None = None
+    request_id: str | None = None
+    by: str | None = None
+    note: str | None = None
+
+
+class CommandResult(_Own):
+    """What an applier made of a command. Control topic only."""
+
+    command_id: str
+    node_names: list[str]
+    outcome: Outcome
+    detail: str | None = None
+
+
+Own: TypeAlias = PoolInventory | JobRequirements | JobEnded | NodeFailure | OperatorRequest | CommandResult
+KINDS: tuple[type[Own], ...] = (
+    PoolInventory,
+    JobRequirements,
+    JobEnded,
+    NodeFailure,
+    OperatorRequest,
+    CommandResult,
+)
+
+
+def encode(account: str, properties: Own, time_ms: int | None = None) -> bytes:
+    record = {"account": account, "operationName": type(properties).__name__, "properties": properties}
+    return msgspec.json.encode(record if time_ms is None else {"time": iso(time_ms), **record})
