@@ -13,9 +13,7 @@ from stream.core.ward import Ward
 
 def schedule_failed(ward: Ward, fact: ScheduleFail, time: int, now: int) -> None:
     pool = ward.pool
-    cause = ward.causes.get(fact.code.lower()) or (
-        "capacity" if fact.about_slots or not fact.node else "other"
-    )
+    cause = ward.causes.get(fact.code.lower()) or ("capacity" if fact.about_slots or not fact.node else "other")
     counters = pool.counters
     counters.retries[cause] = counters.retries.get(cause, 0) + 1
     if not fact.node:

@@ -5,6 +5,7 @@ from typing import Any, Final, Literal, TypeAlias
 from msgspec import Struct
 
 CommandType: TypeAlias = Literal["AddExcludedNodes", "RemoveExcludedNodes"]
+NoteKind: TypeAlias = Literal["withheld", "hypothetical", "set_aside", "request", "result"]
 ADD: Final = "AddExcludedNodes"
 REMOVE: Final = "RemoveExcludedNodes"
 
@@ -43,5 +44,5 @@ class Note(Struct, frozen=True):
     """A decision that published nothing, such as an exclusion that was withheld."""
 
     pool: str
-    kind: Literal["withheld", "hypothetical", "set_aside", "request", "result"]
+    kind: NoteKind
     text: str

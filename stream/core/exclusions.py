@@ -57,9 +57,7 @@ def remove(ward: Ward, scope: str, keys: list[str], reason: Reason) -> None:
         evidence.plan_sweep(ward)
     if command := _announce(ward, REMOVE, scope, list(gone.values()), None, reason):
         real = {key: one for key, one in gone.items() if not one.hypothetical}
-        pool.releases[command.command_id] = {
-            k: Release(one.name, command.job_id, now) for k, one in real.items()
-        }
+        pool.releases[command.command_id] = {k: Release(one.name, command.job_id, now) for k, one in real.items()}
         if len(pool.releases) > _RELEASES:
             unanswered = (i for i, some in pool.releases.items() if not any(r.outcome for r in some.values()))
             del pool.releases[next(unanswered, next(iter(pool.releases)))]

@@ -73,9 +73,7 @@ def against_operator(ward: Ward, scope: str, keys: Collection[str]) -> Obstacle 
     return next(filter(None, (_unknown(ward, key) for key in keys)), None) or _list_full(ward, scope, keys)
 
 
-def next_to_release(
-    ward: Ward, scope: str = POOL, coming: Collection[str] = ()
-) -> tuple[str, str, Obstacle] | None:
+def next_to_release(ward: Ward, scope: str = POOL, coming: Collection[str] = ()) -> tuple[str, str, Obstacle] | None:
     """An automatic exclusion that the guards no longer allow, were `coming` added to `scope` as well.
 
     Where several could give way, a job's own goes before the pool's, and the newest before the older.

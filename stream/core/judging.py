@@ -144,9 +144,7 @@ class _Trial:
             return failures
         return [f for f in failures if (f.job, f.task) not in wandering]
 
-    def _verdict(
-        self, own: list[Failure], first: int, last: int, left_out: tuple[str, ...]
-    ) -> Verdict | None:
+    def _verdict(self, own: list[Failure], first: int, last: int, left_out: tuple[str, ...]) -> Verdict | None:
         policy = self.ward.policy
         record = self._probation(min([f.time for f in own]))
         fewest, plenty = policy.min_failures - bool(record), max(PLENTY, policy.min_failures) - bool(record)

@@ -11,7 +11,7 @@ from typing import Final
 from stream.core import attempts, duplicates, evidence, exclusions, facts, membership, requests, review, tasks
 from stream.core.commands import Command, Note, Reason
 from stream.core.facts import Fact, NodeFailure, OperatorRequest, ScheduleFail, TaskNews
-from stream.core.model import NEVER, OVERFLOW, Answer, Counters, Pool, State
+from stream.core.model import NEVER, OVERFLOW, Answer, Counters, Group, Pool, State
 from stream.core.policy import Policy
 from stream.core.units import DAY, LATEST
 from stream.core.ward import Shared, Ward
@@ -170,7 +170,7 @@ class Machine:
         elif self._own_series >= state.policy.max_series or key == OVERFLOW:
             pool.series = OVERFLOW
         if pool.series:
-            state.retired.setdefault(pool.series, Counters())
+            state.groups.setdefault(pool.series, Group(state.clock, Counters()))
         self._count(pool, +1)
         ward.wake_at(state.clock + DAY)
         return ward
@@ -180,7 +180,7 @@ class Machine:
             self.on_forget(ward)
         pool = ward.pool
         if pool.series:
-            self.state.retired[pool.series].add(pool.counters)
+            self.state.groups[pool.series].counters.add(pool.counters)
         self._count(pool, -1)
         for job in pool.jobs.values():
             job.tasks.clear()  # which makes their timers stale

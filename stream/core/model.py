@@ -234,6 +234,13 @@ class Identities(Struct):
     started: int = 0
 
 
+class Group(Struct):
+    """Pools whose metrics are summed. It keeps what former members counted, so that no sum ever falls."""
+
+    born: int
+    counters: Counters
+
+
 class State(Struct):
     policy: Policy = field(default_factory=Policy)
     clock: int = 0
@@ -242,7 +249,7 @@ class State(Struct):
     controls: dict[str, Controls] = {}  # by pool key, or facts.ALL_POOLS
     answers: dict[str, Answer] = {}
     identities: Identities = field(default_factory=Identities)
-    retired: dict[str, Counters] = {}  # by "<account>/<series>": what a group's former members counted
+    groups: dict[str, Group] = {}  # by Pool.series
     overflows: dict[str, int] = {}  # how often each bound was met
 
 

@@ -140,6 +140,4 @@ def _end(until: int | None, otherwise: str) -> str:
 
 def _reason(request: OperatorRequest, did: str) -> Reason:
     summary = f"{request.by} {did}" + (f": {request.note}" if request.note else ".")
-    return Reason(
-        "operator", summary, {"by": request.by, "note": request.note, "requestId": request.request_id}
-    )
+    return Reason("operator", summary, {"by": request.by, "note": request.note, "requestId": request.request_id})

@@ -52,9 +52,7 @@ def survey_job(ward: Ward, key: str) -> None:
     tally, nodes = job.tally, size(ward)
     tally.fresh = 0
     bursts, each = _bursts(ward, tally, lambda failure: failure.job == key, FEWEST)
-    wide = len(bursts) >= FEWEST and (
-        len(bursts) * each * 2 >= nodes or _is_broken(tally, bursts, each, nodes)
-    )
+    wide = len(bursts) >= FEWEST and (len(bursts) * each * 2 >= nodes or _is_broken(tally, bursts, each, nodes))
     if wide and tally.episode is None:
         ward.note("set_aside", f"job {job.name} fails on {plural(round(len(bursts) * each), 'node')}")
     tally.episode = _episode(tally.episode, bursts, each, HORIZON) if wide else None
@@ -102,9 +100,7 @@ def _is_broken(tally: Tally, bursts: list[_Burst], each: float, nodes: int) -> b
     return len(lone) * each >= max(FEWEST + 1, rack)
 
 
-def _bursts(
-    ward: Ward, tally: Tally, counts: Callable[[Failure], bool], enough: float
-) -> tuple[list[_Burst], float]:
+def _bursts(ward: Ward, tally: Tally, counts: Callable[[Failure], bool], enough: float) -> tuple[list[_Burst], float]:
     """The bursts among a sample of the failing nodes, and how many nodes each stands for."""
     if len(tally.nodes) < enough or sum(tally.failures.values()) < 3 * enough:
         return [], 1

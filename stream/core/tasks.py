@@ -144,8 +144,10 @@ def _forgotten_at(time: int) -> int:
 
 
 def _describe(job: Job, key: str, task: Task) -> RetriedTask:
-    kind = ("User", "JobManager")[task.manager]
-    return RetriedTask(job.name, task.name or key, task.retries, kind, task.version, task.max_retries)  # type: ignore[arg-type]
+    name, version = task.name or key, task.version
+    return RetriedTask(
+        job.name, name, task.retries, "JobManager" if task.manager else "User", version, task.max_retries
+    )
 
 
 def _most_retried(tasks: list[RetriedTask]) -> list[RetriedTask]:

@@ -8,7 +8,7 @@ from heapq import heappush
 from typing import Any
 
 from stream.core import causes
-from stream.core.commands import Command, Note
+from stream.core.commands import Command, Note, NoteKind
 from stream.core.facts import ALL_POOLS
 from stream.core.model import POOL, Exclusion, Job, Node, Override, Pool, State, Task, bump
 
@@ -103,5 +103,5 @@ class Ward:
         else:
             slot += (self, job, key)
 
-    def note(self, kind: Any, text: str) -> None:
+    def note(self, kind: NoteKind, text: str) -> None:
         self.shared.notes.append(Note(f"{self.pool.account}/{self.pool.name}", kind, text))

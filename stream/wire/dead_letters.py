@@ -23,6 +23,4 @@ class DeadLetter(Struct, rename="camel"):
 def encode(rejection: Rejection, topic: str, partition: int, offset: int) -> bytes:
     payload = rejection.payload[:PAYLOAD_BYTES].decode(errors="backslashreplace")
     cut = len(rejection.payload) > PAYLOAD_BYTES
-    return msgspec.json.encode(
-        DeadLetter(rejection.reason, rejection.detail, topic, partition, offset, payload, cut)
-    )
+    return msgspec.json.encode(DeadLetter(rejection.reason, rejection.detail, topic, partition, offset, payload, cut))

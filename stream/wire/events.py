@@ -60,9 +60,16 @@ def read_message(payload: bytes | None, timestamp: int, control: bool = False) -
     except Invalid as error:
         return [too_large(error.detail, payload)]
     return [
-        part if isinstance(part, Rejection) else _read_record(part[1], part[0], timestamp, control)
-        for part in parts
+        part if isinstance(part, Rejection) else _read_record(part[1], part[0], timestamp, control) for part in parts
     ] or [None]
+
+
+def records_of(payload: bytes) -> list[bytes | Rejection]:
+    """A message cut into its records, unread."""
+    try:
+        return [part if isinstance(part, Rejection) else part[1] for part in _split(payload)]
+    except Invalid as error:
+        return [too_large(error.detail, payload)]
 
 
 def too_large(excess: str, payload: bytes) -> Rejection:
@@ -90,9 +97,7 @@ def _split(payload: bytes) -> list[tuple[str, bytes] | Rejection]:
         for piece in Scanner(lambda: next(chunks, b""), limits.MESSAGE_BYTES, _SCAN_STEPS):
             if piece.too_large:
                 parts.append(
-                    too_large(
-                        f"{_SCAN_STEPS} brackets in a message that is not one JSON document", piece.data
-                    )
+                    too_large(f"{_SCAN_STEPS} brackets in a message that is not one JSON document", piece.data)
                 )
             elif not _unwrap(piece.data, "$", parts):
                 _add(parts, "$", piece.data)
@@ -136,9 +141,7 @@ def _read_record(text: bytes, path: str, timestamp: int, control: bool) -> Event
     try:
         given = msgspec.json.decode(text)
         if not isinstance(given, dict):
-            found = {list: "an array", str: "text", type(None): "null"}.get(
-                type(given), "a number or truth value"
-            )
+            found = {list: "an array", str: "text", type(None): "null"}.get(type(given), "a number or truth value")
             raise Invalid("not_an_event", f"Expected an object, got {found} - at `$`")
         if "records" in given and "operationName" not in given:
             raise Invalid("not_an_event", "Expected an array of records, got something else - at `$.records`")

@@ -75,9 +75,7 @@ def from_object(given: dict[str, Any], timestamp: int, control: bool) -> Fact | 
     if "metricname" in given:
         return None
     special = isinstance(properties, dict) and any(key.lower() == "taskname" for key in properties)
-    if not (
-        special or operation in _TASK_EVENTS or operation in _OWN or operation in (_CREATE, _RESIZE, _DELETE)
-    ):
+    if not (special or operation in _TASK_EVENTS or operation in _OWN or operation in (_CREATE, _RESIZE, _DELETE)):
         return None
     if not isinstance(properties, dict):
         found = "nothing" if properties is None else f"`{type(properties).__name__}`"
@@ -95,11 +93,7 @@ def from_object(given: dict[str, Any], timestamp: int, control: bool) -> Fact | 
     body = _within(properties, Body)
     if body.task_name and not body.id:
         return _special_task(body, account, time, ticks)
-    return (
-        _task_event(operation, body, account, time, ticks, "$.properties")
-        if operation in _TASK_EVENTS
-        else None
-    )
+    return _task_event(operation, body, account, time, ticks, "$.properties") if operation in _TASK_EVENTS else None
 
 
 def _within(properties: dict[str, Any], kind: Any) -> Any:
@@ -153,9 +147,7 @@ def _task_event(operation: str, body: Body, account: str, time: int, ticks: int 
         _id(node, f"{at}.nodeInfo.nodeId", required=False)
     pool = f"{account}/{pool}"
     version = body.system_task_version
-    identity = (
-        0 if ticks is None else _identity(f"{ticks}\0{operation}\0{pool}\0{job}\0{task}\0{version}\0{node}")
-    )
+    identity = 0 if ticks is None else _identity(f"{ticks}\0{operation}\0{pool}\0{job}\0{task}\0{version}\0{node}")
     if operation == _SCHEDULE_FAIL:
         error = body.scheduling_error or _NO_ERROR
         code = (error.code or "").strip()[:ID_CHARS]
@@ -213,14 +205,10 @@ def _pool_event(operation: str, body: PoolBody, account: str, time: int, ticks: 
     if operation == _DELETE:
         return facts.PoolDeleted(pool, time, identity)
     if operation == _CREATE:
-        size = (body.target_dedicated_nodes or body.target_dedicated or 0) + (
-            body.target_low_priority_nodes or 0
-        )
+        size = (body.target_dedicated_nodes or body.target_dedicated or 0) + (body.target_low_priority_nodes or 0)
         slots = body.task_slots_per_node or body.max_tasks_per_node or None
         return facts.PoolCreated(pool, time, identity, slots, size or None)
-    dedicated = (
-        body.current_dedicated if body.current_dedicated_nodes is None else body.current_dedicated_nodes
-    )
+    dedicated = body.current_dedicated if body.current_dedicated_nodes is None else body.current_dedicated_nodes
     if dedicated is None and body.current_low_priority_nodes is None:
         return None
     return facts.PoolResized(pool, time, identity, (dedicated or 0) + (body.current_low_priority_nodes or 0))
@@ -261,15 +249,11 @@ def _request(body: own.OperatorRequest, pool: str, time: int) -> Fact:
             )
         pool = facts.ALL_POOLS
     if takes_nodes and not nodes:
-        raise Invalid(
-            "invalid_record", f"Expected nodes to {body.action}, got none - at `$.properties.nodeNames`"
-        )
+        raise Invalid("invalid_record", f"Expected nodes to {body.action}, got none - at `$.properties.nodeNames`")
     for_ms = None if body.for_seconds is None else max(1, round(body.for_seconds * 1000))
     request_id = _id(body.request_id, "$.properties.requestId", required=False)
     by = _text(body.by)[:ID_CHARS] or "an operator"
-    return facts.OperatorRequest(
-        pool, time, 0, body.action, job, nodes, for_ms, request_id, by, _text(body.note)
-    )
+    return facts.OperatorRequest(pool, time, 0, body.action, job, nodes, for_ms, request_id, by, _text(body.note))
 
 
 def _account(account: str | None, resource_id: str | None) -> str | None:

@@ -42,11 +42,7 @@ class Scanner:
                 yield Piece(self._line, self._buffer[self._at :], too_large=True)
                 return
             buffer, at = self._buffer, self._at
-            if (
-                not closers
-                and (end := buffer.find(b"\n", at, at + _LONG_LINE)) > 0
-                and _is_json(buffer[at:end])
-            ):
+            if not closers and (end := buffer.find(b"\n", at, at + _LONG_LINE)) > 0 and _is_json(buffer[at:end]):
                 yield self._take(end - at)
             elif closers and buffer[at] == ord("]"):
                 self._take(self._length(depth=len(closers)) or 1)

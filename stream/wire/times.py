@@ -71,7 +71,7 @@ def order_of(text: str) -> DateOrder | None:
     match = _SPELLED.fullmatch(text.strip().lower())
     if match and match["a"].isdecimal() and match["b"].isdecimal() and len(match["a"]) <= 2:
         first, second = int(match["a"]), int(match["b"])
-        if second <= 12 < first <= 31:
+        if second <= 12 < first <= 31 or text.strip()[match.end("a")] == ".":  # dots are never month first
             return "day-first"
         if first <= 12 < second <= 31:
             return "month-first"

@@ -1,0 +1,105 @@
+"""The core run over saved events, in order of their time."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from stream.core.commands import Command
+from stream.core.facts import Fact
+from stream.core.machine import Machine
+from stream.core.model import Counters, State
+from stream.core.policy import Policy
+from stream.core.report import Events, PoolReport, pool_report
+from stream.core.units import LATEST
+from stream.core.ward import Ward
+from stream.wire.events import Event, Rejection, read_message
+from stream.wire.files import Entry
+
+_SHOWN = 5
+
+
+class ReplayReport(Struct):
+    events: Events
+    pools: list[PoolReport]
+    commands: list[Command]
+
+
+class Reading:
+    """The facts in some files. What is no fact is counted here, and the first few rejections are kept."""
+
+    def __init__(self, start: int) -> None:
+        self.ignored = self.rejected = 0
+        self.rejections: list[tuple[Entry, Rejection]] = []
+        self._time = start
+
+    def facts(self, entries: Iterable[Entry]) -> Iterator[Fact]:
+        for entry in entries:
+            for event in self._events(entry.message):
+                if event is None:
+                    self.ignored += 1
+                elif isinstance(event, Rejection):
+                    self.rejected += 1
+                    if len(self.rejections) < _SHOWN:
+                        self.rejections.append((entry._replace(message=b""), event))
+                else:
+                    self._time = event.time = self._time if event.time == LATEST else event.time
+                    yield event
+
+    def _events(self, message: bytes | Rejection) -> list[Event]:
+        """A record with no time takes the one before it, which may be in the same message."""
+        if isinstance(message, Rejection):
+            return [message]
+        events = read_message(message, self._time, control=True)
+        if len(events) > 1 and any(getattr(event, "time", None) == self._time for event in events):
+            return read_message(message, LATEST, control=True)
+        return events
+
+
+class Replay:
+    def __init__(self, policy: Policy, real_time: int) -> None:
+        self._machine = Machine(State(policy))
+        self._machine.on_forget = self._keep
+        self._real_time = real_time
+        self._facts = self._duplicates = 0
+        self._commands: list[Command] = []
+        self._forgotten: dict[str, tuple[Counters, PoolReport]] = {}
+
+    def take(self, facts: list[Fact]) -> None:
+        """The facts must come in order of time."""
+        machine = self._machine
+        for fact in facts:
+            machine.advance(min(fact.time, self._real_time))
+            self._duplicates += machine.take((fact,))
+        self._facts += len(facts)
+        self._commands += machine.drain()[0]
+
+    def report(self, reading: Reading) -> ReplayReport:
+        pools = {key: last for key, (_, last) in self._forgotten.items()}
+        pools |= {key: self._pool(ward) for key, ward in self._machine.wards.items()}
+        events = Events(self._facts - self._duplicates, self._duplicates, reading.ignored, reading.rejected)
+        return ReplayReport(events, [pools[key] for key in sorted(pools)], self._commands)
+
+    def _pool(self, ward: Ward) -> PoolReport:
+        counters, before = self._forgotten.get(ward.key, (None, None))
+        found = pool_report(ward, counters)
+        if before:
+            found.account, found.pool_id = before.account, before.pool_id
+        return found
+
+    def _keep(self, ward: Ward) -> None:
+        last = self._pool(ward)
+        last.forgotten, last.waiting_jobs = True, []
+        last.waiting_tasks = last.waiting_slots = last.shortage_slots = last.unfittable_tasks = 0
+        counters = self._forgotten[ward.key][0] if ward.key in self._forgotten else Counters()
+        counters.add(ward.pool.counters)
+        self._forgotten[ward.key] = counters, last
+
+
+def differences(commands: list[Command], others: list[Command]) -> list[Command]:
+    """The commands that `others` lack. Ids, sequences and wording aside, they must agree in everything."""
+
+    def decision(one: Command) -> tuple[object, ...]:
+        return one.key, one.type, one.job_id, tuple(one.node_names), one.issued_at, one.expires_at
+
+    made = set(map(decision, others))
+    return [one for one in commands if decision(one) not in made]
