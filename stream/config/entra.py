@@ -1,0 +1,39 @@
+"""The Entra ID credential that the settings name. No chain of guesses is ever tried."""
+
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from stream.config.tree import Entra, SettingsError
+
+
+def extra(module: str, name: str) -> ModuleType:
+    """Import what one of the package's extras provides, or say how to get it."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise SettingsError(
+            f"this needs the {name} extra: run `pip install '.[{name}]'` in a clone, "
+            f"or `pip install 'poolwarden[{name}] @ git+URL'`"
+        ) from None
+
+
+def credential(settings: Entra) -> Any:
+    """An asynchronous azure-identity credential, which the caller closes."""
+    if settings.credential is None:
+        raise SettingsError("signing in with Entra ID needs entra.credential to be set")
+    identity = extra("azure.identity.aio", "entra")
+    options: dict[str, Any] = {"authority": settings.authority} if settings.authority else {}
+    if settings.ca_file:
+        options["connection_verify"] = settings.ca_file
+    ids = {"tenant_id": settings.tenant_id or None, "client_id": settings.client_id or None}
+    try:
+        if settings.client_secret and settings.credential == "client-secret":
+            return identity.ClientSecretCredential(client_secret=settings.client_secret.reveal(), **ids, **options)
+        if settings.credential == "workload-identity":
+            return identity.WorkloadIdentityCredential(**ids, **options)
+        if settings.credential == "managed-identity":
+            return identity.ManagedIdentityCredential(client_id=ids["client_id"])
+        return identity.AzureCliCredential(tenant_id=settings.tenant_id)
+    except ValueError as error:
+        raise SettingsError(f"entra: {error}") from None

@@ -1,0 +1,142 @@
+"""Every setting, with its type and default. docs/settings.md explains them, and a test holds the two together."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal, TypeAlias
+
+from msgspec import Meta, Struct, field
+
+from stream.core.policy import Policy
+
+Seconds: TypeAlias = Annotated[float, Meta(gt=0, le=86_400)]
+_TOPIC = re.compile(r"[A-Za-z0-9._-]{1,249}")
+ROLES = ("events", "control", "commands", "dead_letters", "journal", "state", "claims")
+
+
+class SettingsError(Exception):
+    """The settings cannot be used. The text names the key."""
+
+
+class Secret:
+    """A value that prints masked. One kept in a file is read at each use, so that it can be rotated."""
+
+    def __init__(self, value: str = "", file: Path | None = None) -> None:
+        self._value, self._file = value, file
+
+    def reveal(self) -> str:
+        if self._file is None:
+            return self._value
+        try:
+            return self._file.read_text(encoding="utf-8-sig").strip()
+        except (OSError, ValueError) as error:
+            why = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+            raise SettingsError(f"cannot read the secret in {self._file}: {why}") from None
+
+    def __repr__(self) -> str:
+        return "<secret>"
+
+
+class _Table(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Topics(_Table, frozen=True):
+    events: str = ""
+    control: str = ""
+    commands: str = ""
+    dead_letters: str = ""
+    journal: str = ""
+    state: str = ""
+    claims: str = ""
+    create: bool = True
+    partitions: Annotated[int, Meta(ge=1, le=1024)] = 6
+    journal_partitions: Annotated[int, Meta(ge=1, le=1024)] | None = None
+    replication: Annotated[int, Meta(ge=1, le=32)] | None = None
+
+
+class Kafka(_Table, frozen=True):
+    tls: bool = False
+    ca_file: str = ""
+    cert_file: str = ""
+    key_file: str = ""
+    key_password: Secret | None = None
+    sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None = None
+    username: str = ""
+    password: Secret | None = None
+    token: Secret | None = None
+    token_scope: str = ""
+    event_hubs: Secret | None = None
+    idempotence: bool = True
+    session_timeout_seconds: Seconds | None = None
+    request_timeout_seconds: Seconds | None = None
+
+    def __post_init__(self) -> None:
+        if self.sasl not in (None, "OAUTHBEARER") and not (self.username and self.password):
+            raise ValueError(f"sasl = {self.sasl!r} needs username and password")
+        if self.sasl == "OAUTHBEARER" and not (self.token or self.token_scope):
+            raise ValueError("sasl = 'OAUTHBEARER' needs token, or token_scope to get one from Entra ID")
+        if self.sasl is None and (self.username or self.password or self.token or self.token_scope):
+            raise ValueError("username, password, token and token_scope need sasl to be set")
+        if self.sasl and self.event_hubs:
+            raise ValueError("sasl and event_hubs cannot both be set; event_hubs chooses the sign-in")
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+
+
+class Entra(_Table, frozen=True):
+    credential: Literal["client-secret", "workload-identity", "managed-identity", "azure-cli"] | None = None
+    tenant_id: str = ""
+    client_id: str = ""
+    client_secret: Secret | None = None
+    authority: str = ""
+    ca_file: str = ""
+
+    def __post_init__(self) -> None:
+        if self.credential == "client-secret" and not (self.tenant_id and self.client_id and self.client_secret):
+            raise ValueError("credential = 'client-secret' needs tenant_id, client_id and client_secret")
+
+
+class Settings(_Table, frozen=True):
+    bootstrap: str = ""
+    prefix: str = "poolwarden"
+    listen: str = ""
+    input_epoch: Annotated[int, Meta(ge=0, le=2**31)] = 0
+    log_format: Literal["text", "json"] = "text"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    stall_seconds: Seconds = 180
+    topics: Topics = field(default_factory=Topics)
+    kafka: Kafka = field(default_factory=Kafka)
+    entra: Entra = field(default_factory=Entra)
+    policy: Policy = field(default_factory=Policy)
+
+    def __post_init__(self) -> None:
+        for server in self.bootstrap.split(",") if self.bootstrap else ():
+            address(server, "bootstrap")
+        if self.listen:
+            address(self.listen, "listen")
+        if not _TOPIC.fullmatch(self.prefix):
+            raise ValueError(f"prefix may hold only letters, digits, '.', '_' and '-', not {self.prefix!r}")
+        roles: dict[str, str] = {}
+        for role in ROLES:
+            if not _TOPIC.fullmatch(name := self.topic(role)):
+                raise ValueError(f"topics.{role} is no valid topic name: {name!r}")
+            if roles.setdefault(name, role) != role:
+                raise ValueError(f"topics.{roles[name]} and topics.{role} are both {name!r}")
+
+    def topic(self, role: str) -> str:
+        return getattr(self.topics, role) or f"{self.prefix}.{role.replace('_', '-')}"
+
+    @property
+    def intake_group(self) -> str:
+        return f"{self.prefix}.intake.{self.input_epoch}"
+
+    @property
+    def owner_group(self) -> str:
+        return f"{self.prefix}.owners"
+
+
+def address(text: str, key: str) -> tuple[str, int]:
+    host, colon, port = text.strip().rpartition(":")
+    if not (colon and host and port.isascii() and port.isdecimal() and int(port) < 65536) or "/" in host:
+        raise ValueError(f"{key} must be HOST:PORT, such as 127.0.0.1:9092, not {text.rpartition('@')[2]!r}")
+    return host.strip("[]"), int(port)

@@ -1,0 +1,57 @@
+"""The Log that the product runs on."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+from aiokafka.protocol.metadata import MetadataRequest
+
+from stream.config import Settings
+from stream.kafka.cluster import Cluster
+from stream.kafka.member import KafkaMember
+from stream.kafka.profile import Profile
+from stream.kafka.reader import KafkaReader
+from stream.kafka.writer import Writer
+from stream.service.log import Listener, Member, Partition, Reader, Record
+
+
+class KafkaLog:
+    def __init__(self, profile: Profile) -> None:
+        self.cluster = Cluster(profile)
+        self._writers: dict[str, Writer] = {}  # by topic, so that trouble with one leaves the others alone
+
+    async def ping(self) -> None:
+        await self.cluster.ask_any(MetadataRequest([]))
+
+    async def partitions(self, topic: str) -> int:
+        return await self.cluster.partitions(topic)
+
+    def reader(self, partition: Partition) -> Reader:
+        return KafkaReader(self.cluster, partition)
+
+    async def append(self, partition: Partition, records: Sequence[Record]) -> None:
+        if partition.topic not in self._writers:
+            self._writers[partition.topic] = Writer(self.cluster)
+        await self._writers[partition.topic].append(partition, records)
+
+    async def committed(self, group: str, partition: Partition) -> int | None:
+        return await self.cluster.committed(group, partition)
+
+    def join(self, group: str, topics: list[str], listener: Listener) -> Member:
+        return KafkaMember(self.cluster, group, topics, listener)
+
+    async def close(self) -> None:
+        for writer in self._writers.values():
+            await writer.close()
+        self.cluster.close()
+        await self.cluster.profile.close()
+
+
+@asynccontextmanager
+async def connect(settings: Settings) -> AsyncIterator[KafkaLog]:
+    """Raises LogError with the cause if no broker answers, and SettingsError."""
+    log = KafkaLog(Profile.of(settings))
+    try:
+        await log.ping()
+        yield log
+    finally:
+        await log.close()

@@ -1,0 +1,107 @@
+"""Membership of a consumer group. The consumer here only joins and commits: its partitions stay paused."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
+from aiokafka.coordinator.assignors.range import RangePartitionAssignor
+
+from stream.kafka.cluster import Cluster
+from stream.kafka.errors import attempt, cause
+from stream.service.log import Listener, LogError, Partition
+
+_REBALANCE = 30.0  # well above the time that workers are given to finish
+_CHECK_EVERY = 2.0
+_LEAVE = 3.0
+
+
+class KafkaMember(ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(self, cluster: Cluster, group: str, topics: list[str], listener: Listener) -> None:
+        self._cluster, self._group, self._topics, self._listener = cluster, group, topics, listener
+        self._consumer: Any = None
+        self._failure: Exception | None = None
+        self._task = asyncio.create_task(self._stay())
+
+    async def commit(self, offsets: dict[Partition, int]) -> None:
+        async with attempt(f"commit the offsets of group {self._group}", self._cluster.profile.request_timeout):
+            await self._consumer.commit({TopicPartition(*one): offset for one, offset in offsets.items()})
+
+    async def leave(self) -> None:
+        self._task.cancel()
+        await asyncio.wait([self._task])
+
+    async def on_partitions_assigned(self, assigned: set[Any]) -> None:
+        try:
+            self._consumer.pause(*assigned)
+            for partition in assigned:
+                self._consumer.seek(partition, 0)  # never used, but spares looking one up
+            await self._listener.assigned(sorted(Partition(*partition) for partition in assigned))
+        except Exception as error:  # aiokafka would only log it
+            self._failure = error
+
+    async def on_partitions_revoked(self, _: set[Any]) -> None:
+        try:
+            await self._listener.revoked()
+        except Exception as error:
+            self._failure = error
+
+    async def _stay(self) -> None:
+        while True:
+            try:
+                await self._session()
+            except Exception as error:
+                why = str(error) if isinstance(error, LogError) else f"cannot join the group: {cause(error)}"
+                await self._listener.revoked()
+                self._listener.troubled(why)
+            await asyncio.sleep(1)
+
+    async def _session(self) -> None:
+        profile = self._cluster.profile
+        for topic in self._topics:
+            await self._cluster.partitions(topic)  # or subscribing would have it auto-created
+        rebalance = max(_REBALANCE, profile.session_timeout)
+        options = profile.client_options() | {"request_timeout_ms": round((rebalance + 30) * 1000)}
+        self._failure = None
+        consumer = self._consumer = AIOKafkaConsumer(
+            group_id=self._group,
+            enable_auto_commit=False,
+            auto_offset_reset="none",
+            partition_assignment_strategy=[RangePartitionAssignor],
+            session_timeout_ms=round(profile.session_timeout * 1000),
+            heartbeat_interval_ms=round(min(1, profile.session_timeout / 4) * 1000),
+            rebalance_timeout_ms=round(rebalance * 1000),
+            max_poll_interval_ms=2**31 - 1,  # the workers' own heartbeats watch for stalls
+            **options,
+        )
+        try:
+            consumer.subscribe(self._topics, listener=self)
+            await consumer.start()
+            while True:
+                await asyncio.sleep(_CHECK_EVERY)
+                consumer._coordinator.check_errors()
+                if self._failure:
+                    raise self._failure
+                if consumer._client._sync_task.done():
+                    raise LogError("the group's client has stopped reading metadata")
+        finally:
+            await _stop(consumer)
+
+
+async def _stop(consumer: Any) -> None:
+    """`stop` leaves the group, and hangs if it cannot. Then its tasks are ended one by one."""
+    stopping = asyncio.ensure_future(consumer.stop())
+    await asyncio.wait([stopping], timeout=_LEAVE)
+    if stopping.done() and not stopping.cancelled() and stopping.exception() is None:
+        return
+    stopping.cancel()
+    for part, names in (
+        (consumer._coordinator, ("_coordination_task", "_heartbeat_task", "_commit_refresh_task")),
+        (consumer._fetcher, ("_fetch_task",)),
+    ):
+        for name in names:
+            if task := getattr(part, name, None):
+                task.cancel()
+    with suppress(Exception):
+        async with asyncio.timeout(1):
+            await consumer._client.close()

@@ -1,0 +1,102 @@
+"""The topics that poolwarden needs: creating them, and checking the settings that it depends on."""
+
+import asyncio
+from typing import NamedTuple
+
+from aiokafka.protocol.admin import CreateTopicsRequest, DescribeConfigsRequest
+
+from stream.config import Settings
+from stream.config.tree import ROLES
+from stream.kafka.cluster import Cluster
+from stream.kafka.errors import attempt
+from stream.service.log import LogError
+
+JOURNAL_PARTITIONS = 8
+_WEEK = str(7 * 86_400_000)
+_EXISTS, _TOPIC_RESOURCE = 36, 2
+#: Wrong values of these break a guarantee.
+_VITAL = ("cleanup.policy", "message.timestamp.type")
+
+
+class Need(NamedTuple):
+    name: str
+    partitions: int
+    configs: dict[str, str]
+
+    def __str__(self) -> str:
+        vital = "".join(f", {key}={value}" for key, value in self.configs.items() if key in _VITAL)
+        return f"{self.name} (partitions={self.partitions}{vital})"
+
+
+def needs(settings: Settings, cluster: Cluster) -> dict[str, Need]:
+    """By role."""
+    topics, name = settings.topics, settings.topic
+    spread = topics.journal_partitions or len(cluster.leaders.get(name("journal"), ())) or JOURNAL_PARTITIONS
+    journal = {"cleanup.policy": "delete", "message.timestamp.type": "LogAppendTime", "retention.ms": _WEEK}
+    # Only closed segments are compacted, and a restore reads all that is not.
+    compact = {"cleanup.policy": "compact", "segment.ms": "600000", "segment.bytes": str(64 * 2**20)}
+    return {
+        "events": Need(name("events"), topics.partitions, {}),
+        "control": Need(name("control"), 1, {}),
+        "commands": Need(name("commands"), 1, {}),
+        "dead_letters": Need(name("dead_letters"), 1, {}),
+        "journal": Need(name("journal"), spread, journal),
+        "state": Need(name("state"), spread, compact),
+        "claims": Need(name("claims"), 1, compact),
+    }
+
+
+async def ensure(cluster: Cluster, settings: Settings, roles: tuple[str, ...] = ROLES) -> None:
+    """Create what is missing, where that is allowed. Raises LogError naming each topic that is not right."""
+    await cluster.refresh()
+    wanted = [needs(settings, cluster)[role] for role in roles]
+    if missing := [need for need in wanted if need.name not in cluster.leaders]:
+        if cluster.profile.event_hubs or not settings.topics.create:
+            why = "on Event Hubs they are made beforehand" if settings.topics.create else "topics.create is off"
+            raise LogError(_ask_for(missing, why))
+        await _create(cluster, settings, missing)
+    if problems := [problem for need in wanted for problem in await faults(cluster, need)]:
+        raise LogError("; ".join(problems))
+
+
+async def faults(cluster: Cluster, need: Need) -> list[str]:
+    """Vital settings that are wrong. A broker that will not tell them is taken on trust."""
+    vital = {key: value for key, value in need.configs.items() if key in _VITAL}
+    found = await configs(cluster, need.name) if vital else {}
+    return [
+        f"{need.name} has {key}={found[key]}; set it to {value}"
+        for key, value in vital.items()
+        if (found.get(key) or value).lower() != value.lower()
+    ]
+
+
+async def configs(cluster: Cluster, topic: str) -> dict[str, str]:
+    try:
+        reply = await cluster.ask_any(DescribeConfigsRequest([(_TOPIC_RESOURCE, topic, None)]))
+    except LogError:
+        return {}
+    return {name: value for *_, entries in reply.resources for name, value, *_ in entries}
+
+
+async def _create(cluster: Cluster, settings: Settings, missing: list[Need]) -> None:
+    replication = settings.topics.replication or min(3, len(cluster.brokers))
+    safety = {"min.insync.replicas": "2"} if replication >= 3 else {}
+    topics: list[tuple[object, ...]] = [
+        (n.name, n.partitions, replication, [], list((n.configs | safety).items())) for n in missing
+    ]
+    timeout = cluster.profile.request_timeout
+    async with attempt("create the topics", 2 * timeout):
+        at = cluster.brokers.get(cluster.controller) or next(iter(cluster.brokers.values()))
+        reply = await cluster.ask(CreateTopicsRequest(topics, round(timeout * 1000), False), at)
+        refused = {name: rest for name, code, *rest in reply.topic_errors if code not in (0, _EXISTS)}
+        if refused:
+            why = next((rest[0] for rest in refused.values() if rest and rest[0]), "no reason given")
+            raise LogError(_ask_for([n for n in missing if n.name in refused], f"the broker refused: {why}"))
+        while not all(min(cluster.leaders.get(n.name, {}).values(), default=-1) >= 0 for n in missing):
+            await asyncio.sleep(0.11)
+            await cluster.refresh()
+
+
+def _ask_for(missing: list[Need], why: str) -> str:
+    listed = "; ".join(map(str, missing))
+    return f"topics are missing, or hidden from this user ({why.rstrip('.')}). Create: {listed}"

@@ -1,0 +1,1 @@
+"""Metrics, health routes and log lines."""

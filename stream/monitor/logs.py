@@ -1,0 +1,41 @@
+"""Log lines for people, or as JSON. Ids come from outside, so control characters are written as escapes."""
+
+import logging
+import sys
+
+import msgspec
+
+from stream.config import Settings
+from stream.core.units import iso
+
+
+def printable(text: str) -> str:
+    """The text, with nothing in it that a terminal would act on."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+class _Text(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = f"{iso(int(record.created) * 1000)} {record.levelname:<7} {printable(record.getMessage())}"
+        return f"{line}\n{self.formatException(record.exc_info)}" if record.exc_info else line
+
+
+class _Json(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {"time": iso(int(record.created * 1000)), "level": record.levelname.lower()}
+        line["message"] = printable(record.getMessage())
+        if record.exc_info:
+            line["traceback"] = self.formatException(record.exc_info)
+        return msgspec.json.encode(line | getattr(record, "data", {})).decode()
+
+
+def configure(settings: Settings) -> None:
+    """Only poolwarden's own log is shown: libraries print secrets in theirs."""
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_Json() if settings.log_format == "json" else _Text())
+    logger = logging.getLogger("poolwarden")
+    logger.handlers, logger.propagate = [handler], False
+    logger.setLevel(settings.log_level.upper())
+    logging.getLogger().handlers = [logging.NullHandler()]

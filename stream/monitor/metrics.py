@@ -1,0 +1,45 @@
+"""One scrape of the service."""
+
+import asyncio
+from itertools import accumulate
+
+from prometheus_client.metrics_core import Metric
+
+from stream.monitor import pools
+from stream.monitor.families import Sheet
+from stream.service.service import Service
+from stream.service.vitals import DELAY_BUCKETS, now
+from stream.wire.events import REASONS
+
+
+async def scrape(service: Service) -> list[Metric]:
+    context, stats = service.context, service.context.stats
+    sheet = Sheet(ready=not context.health.problems)
+    differs = False
+    for owner in service.owners():
+        if (replica := owner.replica) is None or not owner.caught_up:
+            continue  # it changed hands while we yielded
+        at = {"partition": str(owner.partition.number)}
+        pools.add_partition(sheet, replica.machine, owner.partition.number)
+        sheet.add("partition_owned", at, 1)
+        sheet.add("checkpoint_size_bytes", at, owner.store.size)
+        sheet.add(
+            "checkpoint_age_seconds", at, 0 if owner.store.offset == replica.offset else now() - owner.checkpointed
+        )
+        differs |= replica.machine.state.policy != service.policy
+        await asyncio.sleep(0)
+    for outcome in ("accepted", "duplicate", "ignored", "rejected"):
+        sheet.add("events_total", {"outcome": outcome}, stats.events[outcome])
+    for reason in REASONS:
+        sheet.add("dead_letters_total", {"reason": reason}, stats.dead_letters[reason])
+    for partition, lag in stats.lag.items():
+        sheet.add("lag_messages", {"topic": partition.topic, "partition": str(partition.number)}, lag)
+    for edge, count in zip([*map(float, DELAY_BUCKETS), "+Inf"], accumulate(stats.delays), strict=True):
+        sheet.add("delivery_delay_seconds", {"le": str(edge)}, count, "_bucket")
+    sheet.add("delivery_delay_seconds", {}, stats.delay_sum, "_sum")
+    sheet.add("delivery_delay_seconds", {}, sum(stats.delays), "_count")
+    sheet.add("skipped_messages_total", {}, stats.skipped_messages)
+    sheet.add("checkpoints_total", {}, stats.checkpoints)
+    sheet.add("journal_partitions", {}, context.partitions)
+    sheet.add("policy_differs", {}, differs)
+    return sheet.families()

@@ -1,0 +1,112 @@
+"""The pools' metrics, read from one partition's state at scrape time.
+
+A pool lives on one partition, so its series are the same whichever process exports them. A group's members
+are spread over all partitions, so its series carry a `partition` label and are summed by recording rules.
+"""
+
+from collections.abc import Iterator
+from typing import TypeAlias, get_args
+
+from stream.core import guards, report, tasks
+from stream.core.causes import CAUSES
+from stream.core.commands import ADD, REMOVE
+from stream.core.facts import ALL_POOLS, Outcome
+from stream.core.machine import Machine
+from stream.core.model import POOL, Counters
+from stream.core.ward import Ward
+from stream.monitor.families import Sheet
+from stream.monitor.logs import printable
+
+#: Series for single nodes, in one pool. `excluded_nodes` always has the full count.
+NODE_SERIES = 100
+_OUTCOMES = get_args(Outcome)
+_NOT_SUMMED = ("hold", "paused", "observing", "last_event_timestamp_seconds")
+
+_Sample: TypeAlias = tuple[str, tuple[str, str] | None, float]  # name, one more label, value
+
+
+def add_partition(sheet: Sheet, machine: Machine, partition: int) -> None:
+    state = machine.state
+    groups: dict[str, dict[tuple[str, tuple[str, str] | None], float]] = {}
+    for series, group in state.groups.items():
+        groups[series] = {(name, label): value for name, label, value in _counters(group.counters)}
+        groups[series]["first_seen_timestamp_seconds", None] = group.born / 1000
+    for ward in machine.wards.values():
+        pool = ward.pool
+        samples = [*_counters(pool.counters), *_gauges(ward)]
+        if pool.series:
+            sums = groups[pool.series]
+            for name, label, value in samples:
+                before = sums.get((name, label), 0)
+                sums[name, label] = max(before, value) if name in _NOT_SUMMED else before + value
+            continue
+        labels = _labels(f"{pool.account}/{pool.name}")
+        for name, label, value in [*samples, ("first_seen_timestamp_seconds", None, pool.born / 1000)]:
+            sheet.add(name, labels | dict([label]) if label else labels, value)
+        for (node, scope), strikes in list(_strikes(ward).items())[:NODE_SERIES]:
+            sheet.add("excluded_node_strikes", labels | {"node": node, "scope": scope}, strikes)
+    at = {"partition": str(partition)}
+    for series, sums in groups.items():
+        for (name, label), value in sums.items():
+            sheet.add(name, _labels(series) | at | dict([label] if label else []), value)
+    for bound in ("pools", "jobs", "nodes", "tasks", "identities"):
+        sheet.add("state_overflows_total", at | {"bound": bound}, state.overflows.get(bound, 0))
+    for key, controls in state.controls.items():
+        if controls.pause:
+            labels = _labels("*/*" if key == ALL_POOLS else controls.name)
+            sheet.add("pause_start_timestamp_seconds", labels | at, controls.pause.since / 1000)
+
+
+def _labels(pool: str) -> dict[str, str]:
+    account, _, name = printable(pool).partition("/")
+    return {"account": account, "pool": name}
+
+
+def _counters(counters: Counters) -> Iterator[_Sample]:
+    """Every label's series is there from the start, so that its first rise is seen."""
+    yield "slot_shortages_total", None, counters.retries.get("capacity", 0)
+    yield "failures_without_node_total", None, counters.unnamed
+    yield "failed_tasks_total", None, counters.task_failures
+    for name, label, values, counts in (
+        ("schedule_retries_total", "cause", CAUSES, counters.retries),
+        ("commands_total", "type", (ADD, REMOVE), counters.commands),
+        ("withheld_total", "reason", guards.REASONS, counters.withheld),
+        ("apply_results_total", "outcome", _OUTCOMES, counters.results),
+    ):
+        for value in values:
+            yield name, (label, value), counts.get(value, 0)
+
+
+def _gauges(ward: Ward) -> Iterator[_Sample]:
+    pool = ward.pool
+    names = ("waiting_tasks", "waiting_slots", "shortage_slots", "unfittable_tasks")
+    for name, value in zip(names, tasks.waiting(pool, pool.shapes), strict=True):
+        yield name, None, value
+    states = [(scope, report.state_of(one)) for scope, _, one in ward.exclusions()]
+    real = [scope for scope, state in states if state != "hypothetical"]
+    yield "excluded_nodes", ("scope", "pool"), real.count(POOL)
+    yield "excluded_nodes", ("scope", "job"), len(real) - real.count(POOL)
+    yield "hypothetical_exclusions", None, len(states) - len(real)
+    for wanted in ("pending", "failed"):
+        yield "exclusions_not_applied", ("state", wanted), sum(state == wanted for _, state in states)
+    yield "failed_releases", None, len(report.failed_releases(ward))
+    reasons = [reason for scopes in pool.withheld.values() for reason in set(scopes.values())]
+    for reason in set(reasons):
+        yield "withheld_nodes", ("reason", reason), reasons.count(reason)
+    if pool.size is not None:
+        yield "pool_nodes", None, pool.size
+    yield "exclusion_cap_nodes", None, guards.cap(ward)
+    yield "hold", None, pool.hold_until > ward.state.clock
+    yield "paused", None, ward.pause() is not None
+    yield "observing", None, ward.policy.mode == "observe"
+    if pool.event_time:
+        yield "last_event_timestamp_seconds", None, pool.event_time / 1000
+
+
+def _strikes(ward: Ward) -> dict[tuple[str, str], int]:
+    found: dict[tuple[str, str], int] = {}
+    for scope, _, one in sorted(ward.exclusions(), key=lambda listed: listed[0] != POOL):
+        if not one.hypothetical:
+            key = printable(one.name), "pool" if scope == POOL else "job"
+            found[key] = max(found.get(key, 0), one.strikes if one.by is None else 0)
+    return found

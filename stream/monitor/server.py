@@ -1,0 +1,62 @@
+"""/metrics, /healthz and /readyz."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.metrics_core import Metric
+
+from stream.config.tree import address
+from stream.monitor.logs import printable
+from stream.service.vitals import Health
+
+
+class CannotListen(Exception):
+    pass
+
+
+@dataclass
+class _Families:
+    families: list[Metric]
+
+    def collect(self) -> Iterable[Metric]:
+        return self.families
+
+
+@asynccontextmanager
+async def serve(listen: str, health: Health, collect: Callable[[], Awaitable[list[Metric]]]) -> AsyncIterator[str]:
+    """Yields the address it listens on, which tells the port where 0 was asked for."""
+
+    async def metrics(_: web.Request) -> web.Response:
+        body = await asyncio.to_thread(generate_latest, _Families(await collect()))
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+    async def healthz(_: web.Request) -> web.Response:
+        return _verdict(health.stuck())
+
+    async def readyz(_: web.Request) -> web.Response:
+        return _verdict(health.problems | health.stuck())
+
+    app = web.Application()
+    app.add_routes([web.get("/metrics", metrics), web.get("/healthz", healthz), web.get("/readyz", readyz)])
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        host, port = address(listen, "listen")
+        try:
+            await web.TCPSite(runner, host, port).start()
+        except OSError as error:
+            why = os.strerror(error.errno) if error.errno and error.errno > 0 else "the host name is not known"
+            raise CannotListen(f"cannot listen on {listen}: {why.lower()}; choose another with --listen") from None
+        yield f"{listen.rpartition(':')[0]}:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()
+
+
+def _verdict(problems: dict[str, str]) -> web.Response:
+    lines = [printable(f"{part}: {why}") for part, why in problems.items()]
+    return web.Response(status=503 if problems else 200, text="\n".join(lines or ["ok"]) + "\n")

@@ -1,0 +1,32 @@
+"""What the parts of one running service share."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from stream.config import Settings
+from stream.service.log import Log, Partition
+from stream.service.vitals import Health, Stats
+
+
+class Stopped(Exception):
+    """Going on would lose or repeat something. The text names the way on."""
+
+
+@dataclass
+class Context:
+    log: Log
+    settings: Settings
+    partitions: int  # of the journal
+    accept_gap: bool = False
+    stats: Stats = field(default_factory=Stats)
+    restoring: asyncio.Lock = field(default_factory=asyncio.Lock)
+    health: Health = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.health = Health(self.settings.stall_seconds)
+
+    def journal(self, number: int) -> Partition:
+        return Partition(self.settings.topic("journal"), number)
+
+    def state(self, number: int) -> Partition:
+        return Partition(self.settings.topic("state"), number)

@@ -1,0 +1,51 @@
+"""Advice in the log on the usual first mistakes, each at most once in ten minutes."""
+
+from collections.abc import Iterable
+
+from stream.core.model import Pool
+from stream.service.vitals import logger, now
+from stream.wire.events import Rejection
+
+_EVERY = 600
+_ENOUGH = 50
+
+
+class Hints:
+    def __init__(self) -> None:
+        self._given: dict[str, float] = {}
+
+    def on_rejection(self, rejection: Rejection, where: str) -> None:
+        if self._is_due(rejection.reason):
+            logger.warning("dead letter (%s) from %s: %s", rejection.reason, where, rejection.detail)
+        if (hint := for_rejection(rejection)) and self._is_due(hint):
+            logger.warning("hint: %s", hint)
+
+    def on_pools(self, pools: Iterable[Pool]) -> None:
+        for pool in pools:
+            retries = pool.counters.retries
+            total = sum(retries.values())
+            blind = pool.counters.unnamed == total and not (pool.nodes or pool.counters.commands)
+            if blind and total - retries.get("capacity", 0) >= _ENOUGH and self._is_due("no node"):
+                logger.warning(
+                    "hint: none of the %d schedule failures of %s/%s names a node, so none can be excluded. "
+                    "Send Batch's task events too, or run `poolwarden apply azure-batch`, which asks Batch",
+                    *(total, pool.account, pool.name),
+                )
+
+    def _is_due(self, subject: str) -> bool:
+        if now() < self._given.get(subject, float("-inf")) + _EVERY:
+            return False
+        self._given[subject] = now()
+        return True
+
+
+def for_rejection(rejection: Rejection) -> str | None:
+    text = rejection.payload.strip()
+    if rejection.reason == "control_only":
+        return "operator requests and results go to the control topic; `poolwarden exclude` and the like send them"
+    if rejection.reason == "invalid_json" and (text in (b"{", b"}", b"},") or (text[:1] == b'"' and b'":' in text)):
+        return (
+            "this looks like one line of pretty-printed JSON. A console producer sends each line as a message: "
+            "use `poolwarden publish FILE`, or `jq -c`"
+        )
+    return None

@@ -1,0 +1,146 @@
+"""Reads one input partition, and writes its facts to the journal and its rejects to dead letters.
+
+It keeps nothing but its place. For each batch:
+
+  1. decode, and route each fact by its pool
+  2. write to every journal partition and to the dead letters, and wait for all of them (rule 2)
+  3. only then let the offset be committed (rule 1)
+
+After any error it starts again from the last batch that got through step 2 (rule 3).
+"""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
+
+from stream.core.facts import ALL_POOLS, Fact
+from stream.service import inputs
+from stream.service.context import Context
+from stream.service.group import POLL, Worker
+from stream.service.hints import Hints
+from stream.service.log import Message, OutOfRange, Oversized, Partition, Record
+from stream.wire import dead_letters, journal, limits
+from stream.wire.events import Rejection, read_message, too_large
+from stream.wire.journal import INDEX_BITS
+
+#: When there is no backlog, events gather for this long, so that a steady stream is not read one by one.
+_LINGER = 0.02
+_SLICE = 1000  # messages decoded before other tasks get a turn
+_LETTERS_PER_MESSAGE = 1000
+
+
+class _Sorted:
+    """One batch, sorted by where it goes."""
+
+    def __init__(self, partitions: int) -> None:
+        self.runs: list[tuple[list[int], list[Fact]]] = [([], []) for _ in range(partitions)]
+        self.routes: dict[str, tuple[list[int], list[Fact]]] = {}
+        self.rejections: list[tuple[int, Rejection]] = []
+        self.ignored = 0
+
+
+class Intake(Worker):
+    def __init__(
+        self, context: Context, hints: Hints, partition: Partition, done: Callable[[Partition, int], None]
+    ) -> None:
+        super().__init__(context, partition, done)
+        settings = context.settings
+        self._hints = hints
+        self._source = journal.Source(partition.topic, partition.number, settings.input_epoch)
+        self._control = partition.topic == settings.topic("control")
+        self._offset: int | None = None
+
+    async def run(self) -> None:
+        self._offset = None  # another process may have had the partition since
+        await super().run()
+
+    async def work(self) -> None:
+        with closing(self.context.log.reader(self.partition)) as reader:
+            self._offset = offset = await inputs.resume_at(self.context, self.partition, reader, self._offset)
+            self.done(offset)
+            wait = 0.0
+            while True:
+                try:
+                    batch = await reader.read(offset, wait)
+                except OutOfRange:
+                    self._offset = offset = await inputs.resume_at(self.context, self.partition, reader, offset)
+                    continue
+                if batch.next_offset != offset:
+                    async with self.busy:
+                        await self._forward(batch.messages)
+                        self._offset = offset = batch.next_offset
+                        self.done(offset)
+                self.context.stats.lag[self.partition] = max(0, batch.end - offset)
+                self.beat()
+                self.well()
+                if batch.messages and offset >= batch.end:
+                    await asyncio.sleep(_LINGER)
+                wait = POLL
+
+    async def _forward(self, messages: Sequence[Message]) -> None:
+        context, batch = self.context, _Sorted(self.context.partitions)
+        for start in range(0, len(messages), _SLICE):
+            self._sort(messages[start : start + _SLICE], batch)
+            await asyncio.sleep(0)
+        stamps = {message.offset: message.timestamp for message in messages}
+        newest = max(stamps.values(), default=-1)
+        writes = []
+        for number, (positions, facts) in enumerate(batch.runs):
+            if facts:
+                first = stamps[positions[0] >> INDEX_BITS]
+                entry = journal.Facts(context.partitions, self._source, first, newest, positions, facts)
+                records = [(None, data) for data in journal.encode_facts(entry, stamps)]
+                writes.append(partial(context.log.append, context.journal(number), records))
+                if facts[-1].identity:  # a sample: the last of each run that has a time of its own
+                    context.stats.delayed(max(0, stamps[positions[-1] >> INDEX_BITS] - facts[-1].time) / 1000)
+        if batch.rejections:
+            topic = Partition(context.settings.topic("dead_letters"), 0)
+            writes.append(partial(context.log.append, topic, self._letters(batch.rejections)))
+        for outcome in await asyncio.gather(*(write() for write in writes), return_exceptions=True):
+            if outcome is not None:
+                raise outcome
+        context.stats.events.update(ignored=batch.ignored, rejected=len(batch.rejections))
+        for offset, rejection in batch.rejections:
+            context.stats.dead_letters[rejection.reason] += 1
+            self._hints.on_rejection(rejection, f"{self.partition} at offset {offset}")
+
+    def _sort(self, messages: Sequence[Message], batch: _Sorted) -> None:
+        routes, control = batch.routes, self._control
+        for message in messages:
+            position = message.offset << INDEX_BITS
+            for event in read_message(message.value, message.timestamp, control):
+                if event is None:
+                    batch.ignored += 1
+                elif isinstance(event, Rejection):
+                    if type(message) is Oversized:
+                        event = too_large(f"{limits.UNPACKED_BYTES} bytes in a batch once unpacked, got more", b"")
+                    batch.rejections.append((message.offset, event))
+                elif run := routes.get(event.pool):
+                    run[0].append(position)
+                    run[1].append(event)
+                else:
+                    _route(event, position, batch)
+                position += 1
+
+    def _letters(self, rejections: list[tuple[int, Rejection]]) -> list[Record]:
+        by_message: dict[int, list[Rejection]] = {}
+        for offset, rejection in rejections:
+            by_message.setdefault(offset, []).append(rejection)
+        letters: list[Record] = []
+        for offset, some in by_message.items():
+            if (more := len(some) - _LETTERS_PER_MESSAGE) > 0:
+                last = some[_LETTERS_PER_MESSAGE - 1]
+                detail = f"{last.detail}; {more} more records of this message were rejected"
+                some[_LETTERS_PER_MESSAGE - 1 :] = [Rejection(last.reason, detail, last.payload)]
+            letters += [(None, dead_letters.encode(one, *self.partition, offset)) for one in some]
+        return letters
+
+
+def _route(fact: Fact, position: int, batch: _Sorted) -> None:
+    runs = batch.runs
+    if fact.pool != ALL_POOLS:
+        runs = [batch.routes.setdefault(fact.pool, runs[journal.partition_of(fact.pool, len(runs))])]
+    for positions, facts in runs:
+        positions.append(position)
+        facts.append(fact)

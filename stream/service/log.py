@@ -1,0 +1,92 @@
+"""The little that the service needs of Kafka. Every call has a deadline, and fails only with LogError."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol, TypeAlias
+
+Record: TypeAlias = tuple[bytes | None, bytes | None]  # key, value
+
+
+class LogError(Exception):
+    """The call failed, and may or may not have taken effect. The text names the cause."""
+
+
+class OutOfRange(LogError):
+    """The offset is before the partition's start, or past its end."""
+
+
+class Partition(NamedTuple):
+    topic: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}[{self.number}]"
+
+
+class Message(Protocol):
+    @property
+    def offset(self) -> int: ...
+    @property
+    def timestamp(self) -> int: ...  # negative if it has none
+    @property
+    def key(self) -> bytes | None: ...
+    @property
+    def value(self) -> bytes | None: ...
+
+
+class Oversized(NamedTuple):
+    """Stands for a compressed batch that unpacks to more than the limit."""
+
+    offset: int
+    timestamp: int
+    key: None = None
+    value: None = None
+
+
+class Batch(NamedTuple):
+    messages: Sequence[Message]
+    next_offset: int  # offsets have holes, so it may move though there are no messages
+    end: int
+
+
+class Reader(Protocol):
+    """One partition. It keeps no position and reads nothing ahead."""
+
+    async def bounds(self) -> tuple[int, int]:
+        """The first offset held, and the one after the last."""
+
+    async def read(self, offset: int, wait: float = 0) -> Batch:
+        """A bounded amount from `offset` on, waiting up to `wait` seconds for there to be any."""
+
+    def close(self) -> None: ...
+
+
+class Listener(Protocol):
+    async def assigned(self, partitions: list[Partition]) -> None: ...
+    async def revoked(self) -> None: ...
+    def troubled(self, problem: str) -> None: ...
+
+
+class Member(Protocol):
+    async def commit(self, offsets: dict[Partition, int]) -> None:
+        """Success does not prove that this member still holds the partitions."""
+
+    async def leave(self) -> None: ...
+
+
+class Log(Protocol):
+    async def ping(self) -> None:
+        """Returns if some broker answers."""
+
+    async def partitions(self, topic: str) -> int:
+        """Asks the broker each time."""
+
+    def reader(self, partition: Partition) -> Reader: ...
+
+    async def append(self, partition: Partition, records: Sequence[Record]) -> None:
+        """Returns once all are acknowledged. None is sent before those ahead of it are."""
+
+    async def committed(self, group: str, partition: Partition) -> int | None:
+        """None only if the group truly has no offset."""
+
+    def join(self, group: str, topics: list[str], listener: Listener) -> Member:
+        """Join in the background, and stay joined through any failure."""

@@ -1,0 +1,184 @@
+"""Owns one journal partition: applies it, publishes the commands, keeps the clock going, checkpoints.
+
+For each batch:
+
+  1. apply the records, keeping the commands that lie at or past the committed offset (rule 8)
+  2. publish them in order, and wait for the acknowledgement (rule 7)
+  3. only then let the offset be committed, and a checkpoint be written (rules 8 and 10)
+  4. if a deadline is due, append a tick (rule 6)
+
+Two owners of one partition compute the same commands, so a stale one can only repeat what the other says.
+"""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import closing
+
+import msgspec
+
+from stream.core.commands import ADD, Command, Note
+from stream.service.context import Context, Stopped
+from stream.service.group import POLL, Worker
+from stream.service.log import Batch, LogError, OutOfRange, Partition, Reader
+from stream.service.replica import Replica
+from stream.service.store import Store
+from stream.service.vitals import logger, now
+from stream.wire import journal
+
+CHECKPOINT_SECONDS = 120.0
+CHECKPOINT_WORK = 100_000
+_TICK_EVERY = 0.5
+
+
+class Owner(Worker):
+    def __init__(self, context: Context, partition: Partition, done: Callable[[Partition, int], None]) -> None:
+        super().__init__(context, partition, done)
+        self.replica: Replica | None = None
+        #: Whether its figures are at least as far on as any that were exported before.
+        self.caught_up = False
+        self.store = Store(context, partition.number, self.beat)
+        self.checkpointed = 0.0
+        self._published = 0  # the commands of the records before this offset are out
+        self._unsent: list[Command] = []
+        self._command_partitions = 0
+        self._checkpoint_work = 0
+        self._skew: float | None = None  # the broker's clock less the event loop's, in seconds
+        self._ticked = float("-inf")
+
+    async def run(self) -> None:
+        try:
+            await super().run()
+        finally:
+            self.caught_up = False  # another process may move the figures on
+
+    async def work(self) -> None:
+        with closing(self.context.log.reader(self.partition)) as reader:
+            try:
+                await self._follow(await self._take_over(reader), reader)
+            except Exception as error:
+                # A failed call leaves the state good and the commands queued. Anything else calls for a restore.
+                if isinstance(error, OutOfRange) or not isinstance(error, LogError):
+                    self._discard()
+                raise
+
+    async def checkpoint(self) -> None:
+        """Write one, unless nothing has changed or commands are still owed."""
+        replica = self.replica
+        if replica is None or self._unsent or (replica.offset == self.store.offset and not replica.skipped):
+            return
+        offset, work = replica.offset, replica.work
+        await self.store.write(await replica.snapshot(), offset)
+        if replica.skipped:
+            await self.store.delete_past(offset)
+            replica.skipped = False
+        self.checkpointed, self._checkpoint_work = now(), work
+        self.context.stats.checkpoints += 1
+
+    def _discard(self) -> None:
+        self.replica, self._unsent, self.caught_up = None, [], False
+        self._published = 0
+
+    async def _take_over(self, reader: Reader) -> Replica:
+        context = self.context
+        committed = await context.log.committed(context.settings.owner_group, self.partition) or 0
+        self._command_partitions = await context.log.partitions(context.settings.topic("commands"))
+        if self.replica is None:
+            self.replica = await Replica.restore(context, self.partition.number, self.store, reader)
+            self.checkpointed, self._checkpoint_work = now(), 0
+        if self.replica.same_rules and committed <= (await reader.bounds())[1]:
+            self._published = max(self._published, committed)
+        return self.replica
+
+    async def _follow(self, replica: Replica, reader: Reader) -> None:
+        end = (await reader.bounds())[1]
+        wait = 0.0
+        while True:
+            batch = await reader.read(replica.offset, wait)
+            async with self.busy:
+                await self._apply(replica, batch)
+                await self._publish()
+                if batch.messages and replica.offset >= self._published:
+                    self._published = replica.offset
+                    self.done(replica.offset)
+                if self._checkpoint_is_due(replica):
+                    await self.checkpoint()
+            self.caught_up = self.caught_up or replica.offset >= end
+            self.context.stats.lag[self.partition] = max(0, batch.end - replica.offset)
+            self.beat()
+            if problem := replica.recreated_input():
+                self.context.health.failing(self.name, problem)
+            elif self.caught_up:
+                self.well()
+            wait = await self._keep_time(replica) if replica.offset >= batch.end else 0
+
+    async def _apply(self, replica: Replica, batch: Batch) -> None:
+        events = self.context.stats.events
+        for message in batch.messages:
+            try:
+                accepted, repeats = replica.apply(message)
+            except Stopped:
+                await self._publish()  # what came before the bad record is still owed
+                raise
+            commands, notes = replica.machine.drain()
+            if message.offset >= self._published:
+                self._unsent += commands
+                events["accepted"] += accepted
+                events["duplicate"] += repeats
+                for note in notes:
+                    _log_note(note)
+            if accepted > 100:
+                await asyncio.sleep(0)
+        replica.offset = batch.next_offset
+        if batch.messages:
+            # No record is read before it is stamped, so each gives a lower bound. Our own tick's is close.
+            skew = batch.messages[-1].timestamp / 1000 - now()
+            fresh = self._skew is None or now() - self._ticked < _TICK_EVERY
+            self._skew = skew if fresh else max(skew, self._skew or skew)
+
+    async def _publish(self) -> None:
+        context = self.context
+        while self._unsent:
+            number = self._command_partition(self._unsent[0])
+            going = [one for one in self._unsent if self._command_partition(one) == number]
+            records = [(one.key.encode(), msgspec.json.encode(one)) for one in going]
+            await context.log.append(Partition(context.settings.topic("commands"), number), records)
+            self._unsent = [one for one in self._unsent if self._command_partition(one) != number]
+            for command in going:
+                logger.info("%s", describe(command), extra={"data": {"command": command}})
+
+    def _command_partition(self, command: Command) -> int:
+        return journal.partition_of(command.key, self._command_partitions)
+
+    def _checkpoint_is_due(self, replica: Replica) -> bool:
+        if self.store.offset is None or replica.skipped:
+            return True  # the first says which rules and how many partitions the journal is for
+        # Paced by the size of the last, so that writing them takes a fixed share of the time.
+        enough = max(CHECKPOINT_WORK, self.store.size // 2)
+        work = replica.work - self._checkpoint_work
+        return work >= enough or (work > 0 and now() - self.checkpointed >= CHECKPOINT_SECONDS)
+
+    async def _keep_time(self, replica: Replica) -> float:
+        """Append a tick if a deadline is due. Returns how long there is nothing to do but read."""
+        deadline = replica.machine.next_deadline()
+        if deadline is None:
+            return POLL
+        known = self._skew is not None and self._ticked > float("-inf")
+        due = deadline / 1000 - (self._skew or 0) + 0.01 if known else now()
+        wait = max(due, self._ticked + _TICK_EVERY) - now()
+        if wait > 0:
+            return min(POLL, wait)
+        await self.context.log.append(self.partition, [(None, journal.encode(journal.Tick(self.context.partitions)))])
+        self._ticked = now()
+        return _TICK_EVERY
+
+
+def describe(command: Command) -> str:
+    """One line for a person."""
+    where = "the pool" if command.job_id is None else f"job {command.job_id}"
+    names = ", ".join(command.node_names[:5]) + (", ..." if len(command.node_names) > 5 else "")
+    verb, end = ("exclude", f" until {command.expires_at or 'released'}") if command.type == ADD else ("release", "")
+    return f"{command.account}/{command.pool_id}: {verb} {names} for {where}{end}: {command.reason.summary}"
+
+
+def _log_note(note: Note) -> None:
+    logger.info("%s: %s", note.pool, note.text, extra={"data": {"pool": note.pool, "kind": note.kind}})

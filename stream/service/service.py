@@ -1,0 +1,102 @@
+"""One process of the service: a member of the intake group and of the owners' group."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from stream.core.policy import Policy
+from stream.service import layout
+from stream.service.context import Context
+from stream.service.group import Group
+from stream.service.hints import Hints
+from stream.service.intake import Intake
+from stream.service.log import LogError, Partition
+from stream.service.owner import Owner
+from stream.service.vitals import logger
+from stream.wire import journal
+
+_PROBE_EVERY = 5.0
+_PROBE_TIMEOUT = 5.0
+_LAST_CHECKPOINT = 15.0
+
+
+class Service:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.policy = context.settings.policy
+        self._announced = False
+        self._wake = asyncio.Event()
+        self._hints = Hints()
+        self._owners: Group[Owner] | None = None
+        context.health.waiting("broker", "starting")
+
+    def owners(self) -> list[Owner]:
+        """Those whose figures may be exported."""
+        return [owner for owner in self._owners.workers.values() if owner.caught_up] if self._owners else []
+
+    def set_policy(self, policy: Policy) -> None:
+        self.policy, self._announced = policy, False
+        self._wake.set()
+
+    async def run(self, stop: asyncio.Event) -> None:
+        """Work until `stop` is set, then hand the partitions over."""
+        context, settings = self.context, self.context.settings
+        await layout.refuse_if_wiped(context)
+        await self._announce()  # rule 4: no fact of ours is ahead of our policy
+        inputs = [settings.topic("events"), settings.topic("control")]
+        intakes = Group(context, settings.intake_group, inputs, self._intake)
+        owners = self._owners = Group(context, settings.owner_group, [settings.topic("journal")], self._owner)
+        watch = asyncio.create_task(self._watch())
+        try:
+            await stop.wait()
+        finally:
+            watch.cancel()
+        context.health.problems["process"] = "stopping"
+        await asyncio.gather(intakes.stop(), owners.stop())
+        await asyncio.gather(*(_last_checkpoint(owner) for owner in owners.workers.values()))
+        await asyncio.gather(intakes.leave(), owners.leave())
+
+    def _intake(self, partition: Partition, done: Callable[[Partition, int], None]) -> Intake:
+        return Intake(self.context, self._hints, partition, done)
+
+    def _owner(self, partition: Partition, done: Callable[[Partition, int], None]) -> Owner | None:
+        return Owner(self.context, partition, done) if partition.number < self.context.partitions else None
+
+    async def _announce(self) -> None:
+        context, policy = self.context, self.policy
+        record = (None, journal.encode(journal.PolicyChange(context.partitions, policy)))
+        for number in range(context.partitions):
+            await context.log.append(context.journal(number), [record])
+        self._announced = policy is self.policy
+
+    async def _watch(self) -> None:
+        """Notices a broker that has gone, even in a process that has no partition or whose calls hang."""
+        context = self.context
+        while True:
+            context.health.beat("broker")
+            self._wake.clear()
+            try:
+                if not self._announced:
+                    await self._announce()
+                async with asyncio.timeout(_PROBE_TIMEOUT):
+                    await context.log.ping()
+                context.health.well("broker")
+            except LogError as error:
+                context.health.failing("broker", str(error))
+            except TimeoutError:
+                context.health.failing("broker", f"no answer within {_PROBE_TIMEOUT:.0f} seconds")
+            for owner in self.owners():
+                if owner.replica:
+                    self._hints.on_pools(owner.replica.machine.state.pools.values())
+            with suppress(TimeoutError):
+                async with asyncio.timeout(1 if "broker" in context.health.problems else _PROBE_EVERY):
+                    await self._wake.wait()
+
+
+async def _last_checkpoint(owner: Owner) -> None:
+    try:
+        async with asyncio.timeout(_LAST_CHECKPOINT):
+            await owner.checkpoint()
+    except (LogError, TimeoutError) as error:
+        logger.warning("%s: no last checkpoint (%s); the journal has it all", owner.name, error or "timed out")
+    owner.context.health.retire(owner.name)
