@@ -1,0 +1,48 @@
+"""The command line: one file for each command, which parses, calls and prints."""
+
+from importlib import import_module
+
+import click
+
+#: name -> (module, one line of help). A command's module is imported only when it is run.
+_COMMANDS = {
+    "demo": ("demo", "Watch a sick node go out and come back, on a real Kafka."),
+    "run": ("run", "Run the service."),
+    "replay": ("replay", "Count and judge saved events, with no broker."),
+    "publish": ("publish", "Send events from files to the events topic."),
+    "status": ("status", "Show each pool's figures and excluded nodes."),
+    "broker": ("broker", "Run a local Apache Kafka."),
+    "simulate": ("simulate", "Feed the events topic from a simulated pool that obeys the commands."),
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"stream.cli.{_COMMANDS[cmd_name][0]}"), cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, text) for name, (_, text) in _COMMANDS.items()])
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="poolwarden", prog_name="poolwarden", message="%(prog)s %(version)s")
+def main() -> None:
+    """Exact retry and slot-shortage figures for batch pools, and safe exclusion of sick nodes.
+
+    \b
+    Examples:
+      poolwarden demo
+      poolwarden replay PT1H.json
+      poolwarden run --config poolwarden.toml
+
+    \b
+    Shell completion (or zsh_source, fish_source):
+      eval "$(_POOLWARDEN_COMPLETE=bash_source poolwarden)"
+    """

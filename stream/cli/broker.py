@@ -1,0 +1,29 @@
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from stream.cli import tables
+from stream.cli.common import one_line_errors, tell, treat_sigterm_as_interrupt
+from stream.sim.broker import LocalBroker
+from stream.sim.jars import KAFKA_VERSION, BrokerError
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=9092, show_default=True, help="0 takes any free port.")
+@click.option("--dir", "folder", type=click.Path(path_type=Path), help="Keep the data here.  [default: discard it]")
+def broker(port: int, folder: Path | None) -> None:
+    """Run Apache Kafka on loopback until Ctrl-C. It needs Java 17, and Maven the first time.
+
+    \b
+    Example:
+      poolwarden broker --dir ~/kafka-data
+    """
+    treat_sigterm_as_interrupt()
+    with one_line_errors(BrokerError), suppress(KeyboardInterrupt), ExitStack() as stack:
+        folder = folder or Path(stack.enter_context(TemporaryDirectory(prefix="poolwarden-")))
+        kafka = stack.enter_context(LocalBroker(folder, port, tell=tell))
+        tables.say(f"Apache Kafka {KAFKA_VERSION} is ready at {kafka.bootstrap}")
+        assert kafka.process
+        raise BrokerError(f"Kafka ended by itself with status {kafka.process.wait()}; see {kafka.log}")

@@ -1,0 +1,113 @@
+"""What the commands share: the flags for settings, exit statuses, and running until a signal."""
+
+import asyncio
+import signal
+import time
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+import msgspec
+
+from stream import config
+from stream.config import Settings, SettingsError
+from stream.monitor import logs
+from stream.monitor.logs import printable
+from stream.service.context import Stopped
+from stream.service.log import LogError
+from stream.wire.files import FileError
+
+T = TypeVar("T")
+
+config_option = click.option(
+    "--config", "file", type=click.Path(path_type=Path), metavar="FILE", help="A TOML file of settings."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+class Failure(click.ClickException):
+    """One line on standard error, and exit status 1; or 2 for wrong settings."""
+
+    def __init__(self, problem: object, status: int = 1) -> None:
+        super().__init__(printable(str(problem)))
+        self.exit_code = status  # type: ignore[misc]
+
+
+@contextmanager
+def one_line_errors(*more: type[Exception]) -> Iterator[None]:
+    expected: tuple[type[Exception], ...] = (LogError, Stopped, FileError, *more)
+    try:
+        yield
+    except SettingsError as error:
+        raise Failure(error, 2) from None
+    except expected as error:
+        raise Failure(error) from None
+
+
+@dataclass
+class Source:
+    """Where the settings come from, so that they can be read again."""
+
+    file: Path | None
+    flags: dict[str, object]
+
+    def load(self, **more: object) -> Settings:
+        return config.load(self.file, self.flags | more)
+
+
+def reaches_kafka(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds --bootstrap, --prefix and --config, and passes them as the first argument."""
+
+    @click.option("--bootstrap", metavar="HOST:PORT", help="Kafka's address.  [default: 127.0.0.1:9092]")
+    @click.option("--prefix", metavar="NAME", help="What the topics' names start with.  [default: poolwarden]")
+    @config_option
+    @wraps(command)
+    def wrapper(bootstrap: str | None, prefix: str | None, file: Path | None, **arguments: Any) -> None:
+        with one_line_errors():
+            logs.configure(Settings())
+            command(Source(file, {"bootstrap": bootstrap, "prefix": prefix}), **arguments)
+
+    return wrapper
+
+
+def until_signal(main: Callable[[asyncio.Event], Coroutine[Any, Any, T]]) -> T:
+    """Run `main`, and set its event on SIGTERM or Ctrl-C. A second signal ends the process at once."""
+
+    async def run() -> T:
+        stop, loop = asyncio.Event(), asyncio.get_running_loop()
+
+        def on_signal(number: int, _: object) -> None:
+            signal.signal(number, signal.SIG_DFL)
+            loop.call_soon_threadsafe(stop.set)
+
+        before = {number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
+        try:
+            return await main(stop)
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    return asyncio.run(run())
+
+
+def treat_sigterm_as_interrupt() -> None:
+    """So that `finally` blocks run, and stop child processes."""
+    for name in ("SIGTERM", "SIGHUP", "SIGINT"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+
+
+def print_json(value: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(value)))
+
+
+def tell(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def now_ms() -> int:
+    return time.time_ns() // 10**6

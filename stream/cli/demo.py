@@ -1,0 +1,108 @@
+import asyncio
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from stream.cli import tables
+from stream.cli.common import Failure, one_line_errors, tell, treat_sigterm_as_interrupt, until_signal
+from stream.cli.demo_view import View
+from stream.cli.run import started
+from stream.config import Settings
+from stream.config.tree import address
+from stream.core import report
+from stream.core.policy import Policy
+from stream.engine import Engine
+from stream.monitor import logs
+from stream.monitor.server import CannotListen
+from stream.sim import live, scenarios
+from stream.sim.broker import LocalBroker
+from stream.sim.jars import KAFKA_VERSION, BrokerError, Unavailable
+from stream.sim.pool import SimulatedPool
+
+_POOL = "render"
+#: Exclusions last seconds here, and not minutes, so that the node's return can be watched.
+_POLICY = Policy(scopes=["pool"], exclusion_seconds=25, max_exclusion_seconds=25)
+_A_DAY_OF_ROUNDS = 24 * 60
+
+
+@click.command()
+@click.option("--keep", is_flag=True, help="Run on until Ctrl-C, to look at /metrics or try other commands.")
+@click.option("--listen", metavar="HOST:PORT", default="127.0.0.1:0", help="For /metrics.  [default: any free port]")
+def demo(keep: bool, listen: str) -> None:
+    """Run a real Kafka, the service and a simulated pool for about a minute. One node falls sick.
+
+    Without Java and Maven, the same engine runs with no broker.
+
+    \b
+    Example:
+      poolwarden demo --keep --listen 127.0.0.1:9464
+    """
+    try:
+        address(listen, "--listen")
+    except ValueError as error:
+        raise Failure(error, 2) from None
+    treat_sigterm_as_interrupt()
+    logs.configure(Settings(log_level="warning"))
+    pool = SimulatedPool(scenarios.demo(_A_DAY_OF_ROUNDS if keep else 1), seed=1)
+    with one_line_errors(BrokerError, CannotListen), suppress(KeyboardInterrupt), ExitStack() as stack:
+        try:
+            kafka = LocalBroker(Path(stack.enter_context(TemporaryDirectory(prefix="poolwarden-"))), tell=tell)
+        except Unavailable as error:
+            tell(f"Running the same engine with no broker, because {error}.")
+            until_signal(lambda stop: _without_broker(pool, stop))
+            return
+        tell(f"Starting Apache Kafka {KAFKA_VERSION} ...")
+        stack.enter_context(kafka)
+        stack.callback(kafka.stop, grace=0)  # its data is thrown away
+        settings = Settings(bootstrap=kafka.bootstrap, listen=listen, policy=_POLICY)
+        until_signal(lambda stop: _with_broker(pool, settings, stop))
+
+
+async def _with_broker(pool: SimulatedPool, settings: Settings, stop: asyncio.Event) -> None:
+    async with started(settings) as (service, log, listening):
+        finished = asyncio.Event()
+        running = asyncio.create_task(service.run(finished))
+
+        def pools() -> list[report.PoolReport]:
+            machines = [owner.replica.machine for owner in service.owners() if owner.replica]
+            return report.pool_reports(ward for machine in machines for ward in machine.wards.values())
+
+        try:
+            while service.context.health.problems and not (running.done() or stop.is_set()):
+                await asyncio.sleep(0.1)
+            if not running.done():
+                tables.say(f"Kafka is at {settings.bootstrap}, and the metrics at http://{listening}/metrics")
+                with closing(await live.KafkaLink.open(log, settings, _POOL)) as link:
+                    await _watch(pool, link, pools, stop, f"read back from {settings.topic('commands')}")
+        finally:
+            finished.set()
+            await running
+
+
+async def _without_broker(pool: SimulatedPool, stop: asyncio.Event) -> None:
+    engine = Engine(_POLICY)
+    await _watch(pool, live.EngineLink(engine), lambda: engine.report().pools, stop, "from the engine")
+
+
+async def _watch(
+    pool: SimulatedPool, link: live.Link, pools: Callable[[], list[report.PoolReport]], stop: asyncio.Event, origin: str
+) -> None:
+    def ours() -> report.PoolReport | None:
+        return next((one for one in pools() if one.pool_id == _POOL), None)
+
+    view = View(pool, ours, on_terminal=sys.stdout.isatty())
+    with view:
+        driving = asyncio.create_task(live.drive(pool, _POOL, link, stop, view.command))
+        while not (await asyncio.wait([driving], timeout=0.2))[0]:
+            view.refresh()
+        await driving
+        for _ in range(50):  # the last events are still on their way
+            if (counted := ours()) and counted.retries >= view.retries_sent():
+                break
+            await asyncio.sleep(0.1)
+        view.refresh()
+    view.summarise(origin)

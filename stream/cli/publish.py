@@ -1,0 +1,79 @@
+import asyncio
+from collections.abc import Iterator
+from itertools import cycle
+from pathlib import Path
+
+import click
+
+from stream import kafka
+from stream.cli import reading, tables
+from stream.cli.common import Source, reaches_kafka
+from stream.config import Settings
+from stream.core.units import plural
+from stream.kafka import topics
+from stream.kafka.writer import BATCH_BYTES
+from stream.service.log import Partition, Record
+from stream.wire import events, files
+from stream.wire.events import Rejection
+from stream.wire.files import Entry
+from stream.wire.times import DateOrder
+
+_SHOWN = 5
+
+
+@click.command()
+@reading.files_argument
+@click.option("--control", is_flag=True, help="Send to the control topic instead.")
+@reading.dates_option
+@reaches_kafka
+def publish(source: Source, paths: tuple[Path, ...], control: bool, dates: DateOrder | None) -> None:
+    """Send the events in files to the events topic. It reads every form that `replay` does.
+
+    Records are sent as they are, so one that the service cannot use becomes a dead letter.
+
+    \b
+    Examples:
+      poolwarden publish examples/event.json
+      az storage blob download ... | poolwarden publish - --bootstrap kafka:9092
+    """
+    settings, found = source.load(), files.expand(paths)
+    progress = reading.Progress(found)
+    unsent: list[tuple[Entry, Rejection]] = []
+    role = "control" if control else "events"
+    sent = asyncio.run(_send(settings, role, _messages(files.read(found, dates, progress.read), unsent)))
+    progress.end()
+    reading.tell_rejections(unsent[:_SHOWN], len(unsent))
+    tables.say(f"sent {plural(sent, 'message')} to {settings.topic(role)}")
+    if unsent:
+        raise SystemExit(1)
+
+
+def _messages(entries: Iterator[Entry], unsent: list[tuple[Entry, Rejection]]) -> Iterator[bytes]:
+    for entry in entries:
+        message = entry.message
+        large = isinstance(message, bytes) and len(message) > BATCH_BYTES
+        for part in events.records_of(message) if large and isinstance(message, bytes) else [message]:
+            if isinstance(part, bytes) and len(part) > BATCH_BYTES:
+                part = events.too_large(f"{BATCH_BYTES} bytes in a Kafka message, got {len(part)}", b"")
+            if isinstance(part, bytes):
+                yield part
+            else:
+                unsent.append((entry._replace(message=b""), Rejection(part.reason, part.detail, b"")))
+
+
+async def _send(settings: Settings, role: str, messages: Iterator[bytes]) -> int:
+    async with kafka.connect(settings) as log:
+        await topics.ensure(log.cluster, settings, (role,))
+        topic = settings.topic(role)
+        # All to one partition would keep the files' order, but leave one process to read them all.
+        partitions = cycle([Partition(topic, number) for number in range(await log.partitions(topic))])
+        batch: list[Record] = []
+        sent = size = 0
+        for message in messages:
+            batch.append((None, message))
+            if (size := size + len(message)) >= BATCH_BYTES * 0.9:
+                await log.append(next(partitions), batch)
+                sent, batch, size = sent + len(batch), [], 0
+        if batch:
+            await log.append(next(partitions), batch)
+        return sent + len(batch)

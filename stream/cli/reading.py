@@ -1,0 +1,50 @@
+"""What `replay` and `publish` share: their file arguments, a progress line, and the first rejections."""
+
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from stream.cli.common import tell
+from stream.wire.events import Rejection
+from stream.wire.files import STDIN, Entry
+
+files_argument = click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path))
+dates_option = click.option(
+    "--dates",
+    type=click.Choice(["day-first", "month-first"]),
+    help="How to read a date such as 3/2/2026, where the file does not settle it.",
+)
+
+
+class Progress:
+    """Silent for short runs. Then one line that changes on a terminal, and a line now and then elsewhere."""
+
+    def __init__(self, files: Sequence[Path]) -> None:
+        self._total = 0 if STDIN in files else sum(file.stat().st_size for file in files)
+        self._read = 0
+        self._on_terminal = sys.stderr.isatty()
+        self._due = time.monotonic() + (1 if self._on_terminal else 5)
+        self._shown = False
+
+    def read(self, size: int) -> None:
+        self._read += size
+        self.show(f"read {self._read / 1e6:,.0f} MB" + (f" of {self._total / 1e6:,.0f}" if self._total else ""))
+
+    def show(self, text: str) -> None:
+        if time.monotonic() >= self._due:
+            self._due, self._shown = time.monotonic() + (0.2 if self._on_terminal else 10), True
+            click.echo(f"\r\x1b[K{text}" if self._on_terminal else text, err=True, nl=not self._on_terminal)
+
+    def end(self) -> None:
+        if self._shown and self._on_terminal:
+            click.echo("\r\x1b[K", err=True, nl=False)
+
+
+def tell_rejections(first: Sequence[tuple[Entry, Rejection]], total: int) -> None:
+    for entry, rejection in first:
+        tell(f"{entry.file}:{entry.line}: {rejection.reason}: {rejection.detail}")
+    if total > len(first):
+        tell(f"... and {total - len(first):,} more")

@@ -1,0 +1,76 @@
+import asyncio
+import gc
+import signal
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+
+import click
+import msgspec
+
+from stream import kafka
+from stream.cli.common import Source, one_line_errors, reaches_kafka, until_signal
+from stream.config import Settings, SettingsError
+from stream.kafka import topics
+from stream.monitor import logs, metrics, server
+from stream.service import layout
+from stream.service.log import Log
+from stream.service.service import Service
+from stream.service.vitals import logger
+
+DEFAULT_LISTEN = "127.0.0.1:9464"
+
+
+@click.command()
+@click.option("--listen", metavar="HOST:PORT", help=f"For /metrics, /healthz and /readyz.  [default: {DEFAULT_LISTEN}]")
+@click.option("--accept-gap", is_flag=True, help="Go on although part of the stored state is lost for good.")
+@reaches_kafka
+def run(source: Source, listen: str | None, accept_gap: bool) -> None:
+    """Run the service: read events, keep the figures, publish commands. Start more to share the work.
+
+    SIGTERM hands the work over and stops. SIGHUP reads the policy again.
+
+    \b
+    Examples:
+      poolwarden run --bootstrap 127.0.0.1:9092
+      poolwarden run --config poolwarden.toml --listen 0.0.0.0:9464
+    """
+    hang_up = getattr(signal, "SIGHUP", None)
+    if hang_up:
+        signal.signal(hang_up, signal.SIG_IGN)  # until there is a service to tell
+    settings = source.load(listen=listen)
+    logs.configure(settings)
+    gc.set_threshold(50_000, 20, 100)  # a full collection walks every waiting task, and finds nothing
+
+    async def main(stop: asyncio.Event) -> None:
+        async with started(settings, accept_gap) as (service, _, address):
+            if hang_up:
+                asyncio.get_running_loop().add_signal_handler(hang_up, _reload, source, service)
+            logger.info("reading %s; metrics at http://%s/metrics", settings.topic("events"), address)
+            await service.run(stop)
+        logger.info("stopped")
+
+    with one_line_errors(server.CannotListen):
+        until_signal(main)
+
+
+@asynccontextmanager
+async def started(settings: Settings, accept_gap: bool = False) -> AsyncIterator[tuple[Service, Log, str]]:
+    """A service that is ready to run, with its topics made and its routes served at the address given."""
+    async with kafka.connect(settings) as log:
+        await topics.ensure(log.cluster, settings)
+        service = Service(await layout.open_context(log, settings, accept_gap))
+        scrape = partial(metrics.scrape, service)
+        async with server.serve(settings.listen or DEFAULT_LISTEN, service.context.health, scrape) as address:
+            yield service, log, address
+
+
+def _reload(source: Source, service: Service) -> None:
+    try:
+        policy = source.load().policy
+    except SettingsError as error:
+        logger.error("the policy was not reloaded, and the old one stays: %s", error)
+        return
+    old, new = msgspec.structs.asdict(service.policy), msgspec.structs.asdict(policy)
+    logger.info("policy reloaded; changed: %s", ", ".join(key for key in new if new[key] != old[key]) or "nothing")
+    service.set_policy(policy)

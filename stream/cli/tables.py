@@ -1,0 +1,94 @@
+"""Reports as tables for people. Every cell is plain text, whatever an id holds."""
+
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from stream.core.commands import ADD, Command
+from stream.core.report import PoolReport
+from stream.monitor.logs import printable
+
+
+def console() -> Console:
+    """Away from a terminal nothing is folded, so that ids can be copied and searched for."""
+    return Console(highlight=False, width=None if sys.stdout.isatty() else 10_000)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+    rows = list(rows)
+    made = Table(box=None, pad_edge=False, header_style="bold")
+    for index, header in enumerate(headers):
+        numbers = all(isinstance(row[index], int) for row in rows)
+        made.add_column(header, justify="right" if numbers else "left", overflow="fold")
+    for row in rows:
+        made.add_row(*(Text(f"{cell:,}" if isinstance(cell, int) else printable(str(cell))) for cell in row))
+    return made
+
+
+def show(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table and an empty line, unless it has no rows."""
+    if rows := list(rows):
+        out = console()
+        with out.capture() as captured:
+            out.print(table(headers, rows))
+        print("\n".join(line.rstrip() for line in captured.get().splitlines()), end="\n\n")
+
+
+def say(text: str = "") -> None:
+    print(printable(text), flush=True)
+
+
+def name(pool: PoolReport | Command) -> str:
+    return f"{pool.account}/{pool.pool_id}"
+
+
+def scope(job_id: str | None) -> str:
+    return "the pool" if job_id is None else f"job {job_id}"
+
+
+FIGURES = ("pool", "retries", "shortages", "waiting", "slots short", "unfittable", "no node", "excluded", "notes")
+
+
+def figures(pool: PoolReport) -> Sequence[object]:
+    notes = (
+        ("paused", pool.paused),
+        ("hold: failing all over", pool.hold),
+        ("observing", pool.mode == "observe"),
+        ("a job manager waits", any(job.blocked_by_job_manager for job in pool.waiting_jobs)),
+        ("forgotten", pool.forgotten),
+    )
+    counts = (pool.retries, pool.slot_shortages, pool.waiting_tasks, pool.shortage_slots, pool.unfittable_tasks)
+    return name(pool), *counts, pool.failures_without_node, len(pool.exclusions), ", ".join(t for t, on in notes if on)
+
+
+def show_pools(pools: list[PoolReport]) -> None:
+    show(FIGURES, map(figures, pools))
+    show(
+        ("pool", "excluded node", "for", "until", "state", "why"),
+        (
+            (name(pool), one.node_name, scope(one.job_id), one.expires_at or "released", state, one.summary)
+            for pool in pools
+            for one in pool.exclusions + pool.hypothetical_exclusions
+            for state in [one.state if one.outcome in (None, one.state) else f"{one.state} ({one.outcome})"]
+        ),
+    )
+    show(
+        ("pool", "node kept in", "for", "because of"),
+        ((name(p), one.node_name, scope(one.job_id), one.reason) for p in pools for one in p.withheld_nodes),
+    )
+    show(
+        ("pool", "release failed", "for", "since", "detail"),
+        ((name(p), r.node_name, scope(r.job_id), r.since, r.detail) for p in pools for r in p.failed_releases),
+    )
+
+
+COMMANDS = ("time", "pool", "command", "node", "for", "why")
+
+
+def command_row(command: Command) -> Sequence[object]:
+    verb = "exclude" if command.type == ADD else "release"
+    nodes = ", ".join(command.node_names)
+    return command.issued_at, name(command), verb, nodes, scope(command.job_id), command.reason.summary

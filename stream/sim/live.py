@@ -1,0 +1,110 @@
+"""Runs a simulated pool in real time, against a real broker or straight against an Engine."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import closing
+from itertools import cycle
+from typing import Protocol
+
+import msgspec
+
+from stream.config import Settings
+from stream.core.commands import Command
+from stream.engine import Engine
+from stream.service.log import Log, LogError, Partition
+from stream.service.vitals import logger
+from stream.sim import records
+from stream.sim.pool import SimulatedPool
+from stream.wire import journal, own
+
+_STEP = 0.1
+
+
+class Link(Protocol):
+    async def send(self, messages: list[bytes]) -> None: ...
+    async def commands(self) -> list[Command]: ...
+    async def report(self, result: bytes) -> None: ...
+
+
+class EngineLink:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._commands: list[Command] = []
+
+    async def send(self, messages: list[bytes]) -> None:
+        for message in messages:
+            self._commands += self._engine.feed(message, _now_ms())
+
+    async def commands(self) -> list[Command]:
+        found, self._commands = self._commands + self._engine.advance(_now_ms()), []
+        return found
+
+    async def report(self, result: bytes) -> None:
+        self._engine.control(result, _now_ms())
+
+
+class KafkaLink:
+    """Events go out unkeyed, to each partition in turn."""
+
+    def __init__(self, log: Log, settings: Settings, events: int, commands: Partition, offset: int) -> None:
+        self._log, self._control = log, Partition(settings.topic("control"), 0)
+        self._events = cycle([Partition(settings.topic("events"), number) for number in range(events)])
+        self._reader, self._offset = log.reader(commands), offset
+
+    @classmethod
+    async def open(cls, log: Log, settings: Settings, pool_id: str) -> "KafkaLink":
+        topic = settings.topic("commands")
+        commands = Partition(topic, journal.partition_of(f"{records.ACCOUNT}/{pool_id}", await log.partitions(topic)))
+        with closing(log.reader(commands)) as reader:
+            start, _ = await reader.bounds()
+        return cls(log, settings, await log.partitions(settings.topic("events")), commands, start)
+
+    async def send(self, messages: list[bytes]) -> None:
+        if messages:
+            await self._log.append(next(self._events), [(None, message) for message in messages])
+
+    async def commands(self) -> list[Command]:
+        batch = await self._reader.read(self._offset)
+        self._offset = batch.next_offset
+        return [msgspec.json.decode(message.value or b"", type=Command) for message in batch.messages]
+
+    async def report(self, result: bytes) -> None:
+        await self._log.append(self._control, [(None, result)])
+
+    def close(self) -> None:
+        self._reader.close()
+
+
+async def drive(
+    pool: SimulatedPool,
+    pool_id: str,
+    link: Link,
+    stop: asyncio.Event,
+    on_command: Callable[[Command], None],
+    speed: float = 1,
+) -> None:
+    """Until the world's time is up or `stop` is set. The pool also answers as an applier would."""
+    began, sequence = time.time(), 0
+    unsent = [records.inventory(pool, pool_id)]
+    while pool.time < pool.world.seconds and not stop.is_set():
+        for event in pool.run(min((time.time() - began) * speed, pool.world.seconds)):
+            unsent.append(records.encode(event, pool_id, (began + event.time / speed) * 1000))
+        try:
+            await link.send(unsent)  # what a failed try did deliver is dropped as a duplicate
+            unsent = []
+            for command in await link.commands():
+                if command.key == f"{records.ACCOUNT}/{pool_id}".lower() and command.sequence > sequence:
+                    sequence = command.sequence
+                    records.obey(pool, command)
+                    on_command(command)
+                    result = own.CommandResult(pool_id, command.command_id, command.node_names, "applied")
+                    await link.report(own.encode(records.ACCOUNT, result))
+        except LogError as error:
+            logger.warning("%s", error)
+            await asyncio.sleep(1)
+        await asyncio.sleep(_STEP)
+
+
+def _now_ms() -> int:
+    return time.time_ns() // 10**6
