@@ -75,13 +75,11 @@ def sections(state: State, marks: list[Mark]) -> Iterator[bytes]:
         yield _section(msgspec.msgpack.encode(group))
 
 
-def chunks(
-    payload: bytes, checkpoint: str, offset: int, partitions: int, rules: int, size: int = CHUNK_BYTES
-) -> Iterator[tuple[bytes, bytes]]:
+def chunks(payload: bytes, checkpoint: str, offset: int, partitions: int, rules: int) -> Iterator[tuple[bytes, bytes]]:
     """(key, value) for the state topic."""
-    starts, checksum = range(0, len(payload), size), zlib.crc32(payload)
+    starts, checksum = range(0, len(payload), CHUNK_BYTES), zlib.crc32(payload)
     for index, start in enumerate(starts):
-        data = payload[start : start + size]
+        data = payload[start : start + CHUNK_BYTES]
         chunk = Chunk(checkpoint, offset, partitions, rules, index, len(starts), checksum, data)
         yield key(offset, checkpoint, index), stored.frame(_MAGIC, FORMAT, chunk)
 

@@ -84,6 +84,8 @@ def _excess(payload: bytes) -> str | None:
         return f"{limits.CONTAINERS} objects and arrays in a message, got {count}"
     if (count := payload.count(b",") + payload.count(b"\n")) > limits.VALUES:
         return f"{limits.VALUES} values in a message, got {count}"
+    if (count := payload.count(b"\n{") + payload.count(b"}{")) > limits.RECORDS:
+        return f"{limits.RECORDS} records in a message, got {count}"
     return None
 
 
@@ -139,6 +141,8 @@ def _read_record(text: bytes, path: str, timestamp: int, control: bool) -> Event
     except (Unusual, Invalid, ValueError, RecursionError):
         pass
     try:
+        if (count := text.count(b",")) > limits.RECORD_VALUES:
+            raise Invalid("over_limit", f"Expected at most {limits.RECORD_VALUES} values, got {count} - at `$`")
         given = msgspec.json.decode(text)
         if not isinstance(given, dict):
             found = {list: "an array", str: "text", type(None): "null"}.get(type(given), "a number or truth value")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from stream.wire import dates, limits, tables
 from stream.wire.events import Rejection, too_large
-from stream.wire.scanner import Scanner
+from stream.wire.scanner import Scanner, is_json
 from stream.wire.streams import CHUNK, Utf8
 from stream.wire.times import DateOrder
 
@@ -64,11 +64,10 @@ def read(
 
 def _items(text: Utf8) -> Iterator[dates.Item]:
     line = 0
-    rejected_last = False
+    item: bytes | Rejection = b"{}"
     for line, item in tables.csv_rows(text.stream, sep) if (sep := tables.separator(text.head)) else _json(text):
-        rejected_last = isinstance(item, Rejection)
         yield line, item
-    if text.fault and not rejected_last:
+    if text.fault and isinstance(item, bytes) and is_json(item):  # else the broken record tells of it
         yield line + 1, Rejection("invalid_json", f"Expected more gzip data, got this: {text.fault} - at the end", b"")
 
 

@@ -6,6 +6,7 @@ MESSAGE_BYTES: Final = 32 * 2**20
 RECORDS: Final = 250_000  # in one message
 CONTAINERS: Final = 1_500_000  # objects and arrays in one message
 VALUES: Final = 6_000_000  # commas and line ends in one message
+RECORD_VALUES: Final = 200_000  # commas in one record that is no plain task event
 ID_CHARS: Final = 256
 TEXT_CHARS: Final = 1000  # notes and details are cut to this
 SLOTS: Final = 65_536

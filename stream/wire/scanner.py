@@ -42,7 +42,7 @@ class Scanner:
                 yield Piece(self._line, self._buffer[self._at :], too_large=True)
                 return
             buffer, at = self._buffer, self._at
-            if not closers and (end := buffer.find(b"\n", at, at + _LONG_LINE)) > 0 and _is_json(buffer[at:end]):
+            if not closers and (end := buffer.find(b"\n", at, at + _LONG_LINE)) > 0 and is_json(buffer[at:end]):
                 yield self._take(end - at)
             elif closers and buffer[at] == ord("]"):
                 self._take(self._length(depth=len(closers)) or 1)
@@ -63,7 +63,7 @@ class Scanner:
     def _stands_alone(self, length: int) -> bool:
         """False where a cut-off line has swallowed the next, and the brackets balance by chance."""
         text = self._buffer[self._at : self._at + length]
-        return not _FRESH_LINE.search(text) or _is_json(text)
+        return not _FRESH_LINE.search(text) or is_json(text)
 
     def _length(self, depth: int = 0) -> int | None:
         """How far it is to the bracket that closes this value. None if it never comes."""
@@ -130,7 +130,7 @@ class Scanner:
         return True
 
 
-def _is_json(text: bytes) -> bool:
+def is_json(text: bytes) -> bool:
     try:
         _RAW.decode(text)
     except (ValueError, RecursionError):

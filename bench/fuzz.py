@@ -1,0 +1,39 @@
+"""Coverage-guided fuzzing of the readers, from a file's bytes to the report.
+
+    pip install atheris
+    python -m bench.fuzz CORPUS_FOLDER -max_total_time=1200
+
+Keep what it finds in tests/wire/test_found_by_fuzzing.py.
+"""
+
+import sys
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["stream"]):
+    from tests.support.anything import take_anything
+
+from tests.support.forms import FORMS, RECORDS
+
+
+def main() -> None:
+    corpus = Path(sys.argv[1])
+    corpus.mkdir(exist_ok=True)
+    for name, form in FORMS.items():
+        for start in range(0, len(RECORDS), 5):
+            (corpus / f"{name}-{start}").write_bytes(form(RECORDS[start : start + 2]))
+    own = b'{"operationName":"%s","properties":{"poolId":"p","jobId":"j","nodeNames":["a"],"nodeName":"a",%s}}\n'
+    (corpus / "own").write_bytes(
+        own % (b"PoolInventory", b'"taskSlotsPerNode":2')
+        + own % (b"JobRequirements", b'"minNodes":2,"minSlots":3,"requiredNodes":["b"],"rerunnable":false')
+        + own % (b"OperatorRequest", b'"action":"exclude","forSeconds":5,"requestId":"r"')
+        + own % (b"CommandResult", b'"commandId":"c","outcome":"failed"')
+        + own % (b"NodeFailure", b'"code":"DiskFull"')
+    )
+    atheris.Setup([*sys.argv, "-max_len=3000", "-timeout=5"], take_anything)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()

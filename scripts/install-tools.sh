@@ -1,0 +1,37 @@
+#!/bin/sh
+# Puts the programs that some tests run into .tools/bin, unless they are on the PATH. It needs no root.
+# A test whose program is missing is skipped with the reason, and fails in CI.
+set -eu
+cd "$(dirname "$0")/.."
+tools="$PWD/.tools"
+PATH="$tools/bin:$PATH"
+mkdir -p "$tools/bin"
+
+have() {
+    for program; do command -v "$program" >/dev/null || return 1; done
+}
+
+# conda-forge's Prometheus comes without promtool. Debian's is unpacked, not installed, so no service starts.
+from_debian() (
+    mkdir -p "$tools/apt/lists/partial" "$tools/apt/cache" && cd "$tools/apt" || exit
+    apt="apt-get -qq -o Dir::State::Lists=$tools/apt/lists -o Dir::Cache=$tools/apt/cache -o APT::Sandbox::User=$(id -un)"
+    $apt update && $apt download prometheus || exit
+    $apt download promtool 2>/dev/null || true # a package of its own from Debian 13
+    for package in *.deb; do dpkg-deb -x "$package" root; done
+    mv root/usr/bin/prometheus root/usr/bin/promtool "$tools/bin" && rm -rf "$tools/apt"
+)
+
+from_conda_forge() {
+    for installer in micromamba mamba conda; do
+        have "$installer" || continue
+        "$installer" create -q -y -p "$tools/conda" --override-channels -c conda-forge kubernetes-helm docker-compose || return
+        ln -sf ../conda/bin/helm ../conda/bin/docker-compose "$tools/bin"
+        return
+    done
+    return 1
+}
+
+have prometheus promtool || { have apt-get && from_debian; } ||
+    echo "Install Prometheus, with promtool, to run the tests of the rules and dashboards." >&2
+have helm docker-compose || from_conda_forge ||
+    echo "Install helm and docker-compose, or micromamba, to run the tests of the deployment files." >&2

@@ -1,0 +1,37 @@
+import os
+import uuid
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import brokers
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--rewrite", action="store_true", help="write the expected output of tests/scenarios/ anew")
+
+
+@pytest.fixture(autouse=True)
+def _no_settings_from_outside(monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("POOLWARDEN_", "AZURE_")):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def bootstrap(tmp_path_factory):
+    """The address of a real Apache Kafka, shared by the tests of one worker."""
+    with brokers.shared(tmp_path_factory.mktemp("kafka")) as address:
+        yield address
+
+
+@pytest.fixture
+def kafka(bootstrap, tmp_path):
+    """A deployment of its own on the shared broker."""
+    from tests.support.deployment import Deployment
+
+    with Deployment(bootstrap, f"t{uuid.uuid4().hex[:8]}", tmp_path) as deployment:
+        yield deployment
