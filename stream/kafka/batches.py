@@ -6,21 +6,30 @@ consumer does, would cost more than all the rest of poolwarden's work on an even
 
 import struct
 import zlib
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import cramjam
 from aiokafka.codec import snappy_decode
 from aiokafka.record.memory_records import MemoryRecords
+from aiokafka.record.util import decode_varint
 
 from stream.service.log import LogError, Message, Oversized
 from stream.wire.limits import UNPACKED_BYTES
 
 # Of a record batch: base offset, length, magic, attributes, last offset delta, greatest timestamp, producer.
 _HEAD = struct.Struct(">qi4xb4xhi8xqq")
-_LENGTH_AT, _BODY_AT, _ATTRIBUTES_AT, _RECORDS_AT = 8, 12, 21, 61
-_CODEC, _TRANSACTIONAL, _CONTROL = 0x07, 0x10, 0x20
+_LENGTH_AT, _BODY_AT, _ATTRIBUTES_AT, _FIRST_STAMP_AT, _RECORDS_AT = 8, 12, 21, 27, 61
+_CODEC, _BROKERS_CLOCK, _TRANSACTIONAL, _CONTROL = 0x07, 0x08, 0x10, 0x20
 _GZIP, _SNAPPY, _LZ4 = 1, 2, 3
 _ENOUGH = 8 * 2**20  # unpacked bytes, after which the rest of a fetch is left for the next
+
+
+class _Plain(NamedTuple):
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
 
 
 def unpack(data: bytes, offset: int, aborted: list[tuple[int, int]]) -> tuple[list[Message], int]:
@@ -55,11 +64,11 @@ def unpack(data: bytes, offset: int, aborted: list[tuple[int, int]]) -> tuple[li
             elif attributes & _TRANSACTIONAL and producer in aborting:
                 pass
             elif not attributes & _CODEC:
-                records = list(batch)
+                records = _records(raw)
             elif (plain := _inflate(raw, attributes)) is None:
                 records = [Oversized(after - 1, stamp)]
             else:
-                records, raw = list(_parser(plain)), plain
+                records, raw = _records(plain), plain
         unpacked += len(raw)
         messages += records if records and records[0].offset >= offset else [r for r in records if r.offset >= offset]
         offset = max(offset, after)
@@ -68,6 +77,34 @@ def unpack(data: bytes, offset: int, aborted: list[tuple[int, int]]) -> tuple[li
 
 def _parser(raw: bytes) -> Any:
     return MemoryRecords(raw).next_batch()
+
+
+def _records(raw: bytes) -> list[Any]:
+    """Of a batch with no compression."""
+    try:
+        return list(_parser(raw))
+    except UnicodeDecodeError:  # a header's name, at which aiokafka would stop the partition for good
+        return list(_without_headers(raw))
+
+
+def _without_headers(raw: bytes) -> Iterator[_Plain]:
+    base, _, _, attributes, _, greatest, _ = _HEAD.unpack_from(raw)
+    first, data, at = (
+        int.from_bytes(raw[_FIRST_STAMP_AT : _FIRST_STAMP_AT + 8], signed=True),
+        bytearray(raw),
+        _RECORDS_AT,
+    )
+    while at < len(raw):
+        length, at = decode_varint(data, at)
+        end, fields = at + length, []
+        later, at = decode_varint(data, at + 1)
+        index, at = decode_varint(data, at)
+        for _ in ("key", "value"):
+            size, at = decode_varint(data, at)
+            fields.append(None if size < 0 else raw[at : at + size])
+            at += max(0, size)
+        yield _Plain(base + index, greatest if attributes & _BROKERS_CLOCK else first + later, *fields)
+        at = end
 
 
 def _inflate(raw: bytes, attributes: int) -> bytes | None:

@@ -74,6 +74,10 @@ class Cluster:
         if clock() - self._refreshed < _FRESH:
             return
         reply = await self.ask_any(MetadataRequest(None))
+        if not reply.brokers:  # aiokafka takes a refused token for accepted, and the refusal for the next reply
+            self.close()
+            by_token = self.profile.security.get("sasl_mechanism") == "OAUTHBEARER"
+            raise LogError("Kafka names no broker; " + ("the token was refused" if by_token else "it may be starting"))
         self.brokers = {node: (host, port) for node, host, port, *_ in reply.brokers}
         self.controller = reply.controller_id
         self.leaders = {

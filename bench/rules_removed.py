@@ -1,0 +1,64 @@
+"""Takes each rule of docs/guarantees.md out of a copy of the source, and shows that a test then fails.
+
+python -m bench.rules_removed
+"""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+ROOT = Path(__file__).parents[1]
+SERVICE, KAFKA = "tests/service", "tests/kafka/test_writer.py"
+
+#: (rule, what is broken, file under stream/, its text, the text put in its place, where the tests are)
+REMOVALS = [
+    (1, "commit before the writes", "service/intake.py", "                        await self._forward(batch.messages)\n", "                        self.done(batch.next_offset)\n                        await asyncio.sleep(0.4)\n                        await self._forward(batch.messages)\n", SERVICE),
+    (2, "send a run's records at once", "service/intake.py", "writes.append(partial(context.log.append, context.journal(number), records))", "writes += [partial(context.log.append, context.journal(number), [one]) for one in records]", SERVICE),
+    (3, "go on after a failed write", "service/intake.py", "                raise outcome", "                pass", SERVICE),
+    (3, "keep a producer that failed", "kafka/writer.py", "                    self._discard(producer)\n                    raise\n\n    async def close", "                    raise\n\n    async def close", KAFKA),
+    (4, "announce no policy", "service/service.py", "for number in range(context.partitions):", "for number in ():", SERVICE),
+    (4, "announce it after intake starts", "service/service.py", "await self._announce()  #", "asyncio.get_running_loop().call_later(9, self._wake.set); self._announced = True  #", SERVICE),
+    (5, "no high-water marks", "service/replica.py", "seen = bisect_right(entry.positions, mark.position)", "seen = 0", SERVICE),
+    (5, "no epoch in the marks", "service/intake.py", "partition.number, settings.input_epoch)", "partition.number, 0)", SERVICE),
+    (6, "the process's own clock", "service/replica.py", "advance(message.timestamp)", "advance(1_798_185_600_000 + int(asyncio.get_running_loop().time() * 1000))", SERVICE),
+    (6, "no ticks", "service/owner.py", "if deadline is None:", "if True:", SERVICE),
+    (7, "send commands at once", "service/owner.py", "await context.log.append(Partition(context.settings.topic(\"commands\"), number), records)", "await asyncio.gather(*(context.log.append(Partition(context.settings.topic(\"commands\"), number), [one]) for one in records))", SERVICE),
+    (7, "drop commands whose write failed", "service/owner.py", "                if isinstance(error, OutOfRange) or", "                self._unsent = []\n                if isinstance(error, OutOfRange) or", SERVICE),
+    (8, "commit before publishing", "service/owner.py", "                await self._publish()\n                if batch", "                self.done(replica.offset)\n                await self._publish()\n                if batch", SERVICE),
+    (8, "checkpoint with commands owed", "service/owner.py", "replica is None or self._unsent or", "replica is None or", SERVICE),
+    (8, "publish again after a restore", "service/owner.py", "self._published = max(self._published, committed)", "pass", SERVICE),
+    (8, "skip although the rules changed", "service/owner.py", "self.replica.same_rules and ", "", SERVICE),
+    (9, "keep only the newest checkpoint", "service/store.py", "stored.offset < min(before, offset)", "stored.offset < offset", SERVICE),
+    (9, "no checksum", "wire/checkpoint.py", "zlib.crc32(payload) != whole[0].checksum", "False", SERVICE),
+    (9, "stop at the first end offset", "service/store.py", "if restored or (end", "if True or (end", SERVICE),
+    (10, "no checkpoint at a clean stop", "service/service.py", "await owner.checkpoint()", "pass", SERVICE),
+    (10, "no checkpoint after work", "service/owner.py", "work >= enough or ", "", SERVICE),
+    (11, "pass over a gap", "service/replica.py", "if not self._context.accept_gap:", "if False:", SERVICE),
+    (11, "read a newer format", "wire/stored.py", "data[2] > newest", "False", SERVICE),
+    (11, "any partition count", "service/layout.py", "written_for not in (None, wanted)", "False", SERVICE),
+]  # fmt: skip
+
+
+def main() -> None:
+    unnoticed = 0
+    for rule, what, file, old, new, tests in REMOVALS:
+        with TemporaryDirectory() as folder:
+            for part in ("stream", "tests"):
+                shutil.copytree(ROOT / part, Path(folder, part))
+            shutil.copy(ROOT / "pyproject.toml", folder)
+            path = Path(folder, "stream", file)
+            if old not in (text := path.read_text()):
+                sys.exit(f"stream/{file} no longer has the text for {what!r}")
+            path.write_text(text.replace(old, new))
+            command = [sys.executable, "-m", "pytest", "-qx", "--tb=no", tests]
+            lines = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout.splitlines()
+        failed = [line.split()[1].rpartition("::")[2] for line in lines if line.startswith("FAILED")]
+        unnoticed += not failed
+        print(f"rule {rule:>2}  {what:<34} {failed[0] if failed else 'NO TEST FAILS'}", flush=True)
+    sys.exit(unnoticed > 0)
+
+
+if __name__ == "__main__":
+    main()

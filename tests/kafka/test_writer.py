@@ -1,0 +1,27 @@
+import pytest
+
+from stream.config import Settings
+from stream.kafka import connect, writer
+from stream.service.log import LogError, Partition
+
+
+async def test_a_producer_that_failed_is_replaced(kafka):
+    kafka.create("events", max_message_bytes=1000)
+    partition = Partition(kafka.topic("events"), 0)
+    async with connect(Settings(bootstrap=kafka.bootstrap)) as log:
+        await log.append(partition, [(None, b"first")])
+        with pytest.raises(LogError, match=r"max\.message\.bytes is too low"):
+            await log.append(partition, [(None, b"x" * 2000)])
+        await log.append(partition, [(None, b"second")])
+    assert [message.value() for message in kafka.messages("events")] == [b"first", b"second"]
+
+
+async def test_large_writes_are_split_and_a_worn_producer_is_retired(kafka, monkeypatch):
+    monkeypatch.setattr(writer, "RECORDS_PER_PRODUCER", 3)
+    kafka.create("events")
+    values = [bytes([n]) * 400_000 for n in range(8)]
+    async with connect(Settings(bootstrap=kafka.bootstrap)) as log:
+        for some in (values[:4], values[4:]):
+            await log.append(Partition(kafka.topic("events"), 0), [(None, value) for value in some])
+        assert log._writers[kafka.topic("events")]._producer.sent == 4
+    assert [message.value() for message in kafka.messages("events")] == values

@@ -1,0 +1,192 @@
+"""service.log.Log in memory, with every fault that Kafka's guarantees allow. A seed decides them all."""
+
+import asyncio
+from bisect import bisect_left
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from stream.service.log import Batch, LogError, OutOfRange, Partition
+from stream.service.vitals import now
+from tests.support.events import T0
+
+SESSION = 6.0
+
+
+class Message(NamedTuple):
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+
+
+@dataclass
+class Shelf:
+    """One partition. `ever` keeps what retention and compaction took."""
+
+    held: list = field(default_factory=list)
+    ever: list = field(default_factory=list)
+    start: int = 0
+    grown: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def add(self, key, value):
+        message = Message(len(self.ever), T0 + int(now() * 1000), key, value)
+        self.held.append(message)
+        self.ever.append(message)
+        grown, self.grown = self.grown, asyncio.Event()
+        grown.set()
+
+    def cut(self, start):
+        self.start = max(self.start, start)
+        self.held = [message for message in self.held if message.offset >= self.start]
+
+    def compact(self):
+        latest = {message.key: message for message in self.held}
+        self.held = [message for message in self.held if latest[message.key] is message and message.value is not None]
+
+
+class Broker:
+    def __init__(self, rng, topics):
+        self.rng = rng
+        self.shelves = {Partition(name, n): Shelf() for name, count in topics.items() for n in range(count)}
+        self.offsets = {}
+        self.fault_rate = 0.0
+        self.faults = Counter()
+        self.down = False
+        self.groups = {}
+        #: Called at every await of a client, so that a process can be crashed or paused just there.
+        self.on_step = lambda client: None
+
+    def of(self, topic):
+        return [shelf for partition, shelf in self.shelves.items() if partition.topic == topic]
+
+    def fault(self, *kinds):
+        if self.rng.random() < self.fault_rate:
+            self.faults[kind := self.rng.choice(kinds)] += 1
+            return kind
+        return None
+
+
+class Client:
+    """One process's Log. While it is not `awake`, none of its calls gets further."""
+
+    def __init__(self, broker):
+        self.broker, self.awake, self.asleep_since = broker, asyncio.Event(), None
+        self.awake.set()
+
+    def pause(self):
+        if self.awake.is_set():
+            self.awake.clear()
+            self.asleep_since = now()
+
+    def resume(self):
+        self.asleep_since = None
+        self.awake.set()
+
+    async def step(self, *kinds):
+        broker = self.broker
+        broker.on_step(self)
+        fault = broker.fault("delay", *kinds)
+        await asyncio.sleep(broker.rng.uniform(0.5, 4) if fault == "delay" else broker.rng.uniform(0.001, 0.01))
+        await self.awake.wait()
+        if fault == "error" or broker.down:
+            raise LogError("the broker is away")
+        return fault
+
+    async def ping(self):
+        await self.step()
+
+    async def partitions(self, topic):
+        await self.step()
+        return len(self.broker.of(topic))
+
+    def reader(self, partition):
+        return Reader(self, partition)
+
+    async def append(self, partition, records):
+        shelf, rng, records = self.broker.shelves[partition], self.broker.rng, list(records)
+        while records:
+            size = rng.randint(1, len(records))
+            batch, records = records[:size], records[size:]
+
+            def land(batch=batch):
+                for key, value in batch:
+                    shelf.add(key, value)
+
+            fault = await self.step("error", "lost acknowledgement", "written twice", "lands after the error")
+            if fault == "lands after the error":
+                asyncio.get_running_loop().call_later(rng.uniform(0, 10), land)
+                raise LogError("no answer in time")
+            land()
+            if fault == "written twice":
+                land()
+            await self.step()
+            if fault == "lost acknowledgement":
+                raise LogError("no answer in time")
+
+    async def committed(self, group, partition):
+        await self.step("error")
+        return self.broker.offsets.get((group, partition))
+
+    def join(self, group, topics, listener):
+        return Member(self, group, topics, listener)
+
+
+class Reader:
+    def __init__(self, client, partition):
+        self._client, self._partition = client, partition
+
+    async def bounds(self):
+        await self._client.step("error")
+        shelf = self._client.broker.shelves[self._partition]
+        return shelf.start, len(shelf.ever)
+
+    async def read(self, offset, wait=0):
+        await self._client.step("error")
+        shelf = self._client.broker.shelves[self._partition]
+        if wait and offset == len(shelf.ever):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(wait):
+                    await shelf.grown.wait()
+            await self._client.awake.wait()
+        if not shelf.start <= offset <= len(shelf.ever):
+            raise OutOfRange("the offset is not in the partition")
+        first = bisect_left(shelf.held, offset, key=lambda message: message.offset)
+        last = first + self._client.broker.rng.choice([1, 3, 10, 50])
+        following = shelf.held[last].offset if last < len(shelf.held) else len(shelf.ever)
+        return Batch(shelf.held[first:last], following, len(shelf.ever))
+
+    def close(self):
+        pass
+
+
+class Member:
+    """Each member works out its share from who is alive, and learns of a change late. So shares overlap."""
+
+    def __init__(self, client, group, topics, listener):
+        self._client, self._group = client, group
+        self._members = client.broker.groups.setdefault(group, [])
+        self._members.append(self)
+        self._task = asyncio.create_task(self._stay(topics, listener))
+
+    async def commit(self, offsets):
+        await self._client.step("error")
+        self._client.broker.offsets |= {(self._group, partition): offset for partition, offset in offsets.items()}
+
+    async def leave(self):
+        self._task.cancel()
+        self._members.remove(self)
+
+    async def _stay(self, topics, listener):
+        broker, known = self._client.broker, None
+        while True:
+            await self._client.awake.wait()
+            alive = [one for one in self._members if now() - (one._client.asleep_since or now()) < SESSION]
+            if alive != known:
+                known = alive
+                await listener.revoked()
+                await asyncio.sleep(broker.rng.uniform(0.1, 0.5))
+                partitions = [partition for partition in broker.shelves if partition.topic in topics]
+                await listener.assigned(partitions[alive.index(self) :: len(alive)])
+            await asyncio.sleep(broker.rng.uniform(0.2, 2))
