@@ -33,7 +33,7 @@ def test_flags_override_variables_which_override_the_file(file):
         ("mode = 'observe'", "did you mean 'policy.mode'?"),
         ("[policy]\nmode = 'watch'", "policy.mode: Invalid enum value 'watch'; use 'enforce' or 'observe'"),
         ("[policy]\nmax_excluded_percent = 120", "max_excluded_percent must be from 0 to 100"),
-        ("[policy]\nevidence_bar = nan", "evidence_bar must be from"),
+        ("[policy]\nluck_hours = nan", "luck_hours must be from"),
         ("[policy]\nmin_failures = '5'", "policy.min_failures: Expected `int`, got `str`"),
         (
             "[[policy.overrides]]\npools = 'a*'\nmod = 'observe'",

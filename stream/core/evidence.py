@@ -5,7 +5,7 @@ Recording costs the same in a pool of any size. Nothing here decides anything.
 
 from typing import Final
 
-from stream.core.model import NEVER, Failure, Job, Node, Tally, bump
+from stream.core.model import NEVER, POOL, Failure, Job, Node, Tally, bump
 from stream.core.units import DAY, HORIZON, MINUTE
 from stream.core.ward import Ward
 
@@ -52,6 +52,7 @@ def record_failure(ward: Ward, key: str, node: Node, job: Job, failure: Failure)
         failure.stray = len(task.nodes) == WANDERS
     failure.void = failure.time < node.released
     node.failures.append(failure)
+    node.failed += 1
     if job.tally is None:
         job.tally = Tally()
     minute = failure.time // MINUTE
@@ -61,6 +62,8 @@ def record_failure(ward: Ward, key: str, node: Node, job: Job, failure: Failure)
         if failure.stray:
             tally.strays[minute] = tally.strays.get(minute, 0) + 1
         before = tally.nodes.get(key)
+        if before is None or before < minute - 2:
+            tally.joined = max(tally.joined, failure.time)
         if before is None or before < minute:
             tally.nodes[key] = minute
             tally.latest[minute] = tally.latest.get(minute, 0) + 1
@@ -77,6 +80,13 @@ def record_success(ward: Ward, node: Node, job: Job, time: int) -> None:
     minute = time // MINUTE
     for passes in (node.passes, job.tally.passes, ward.pool.tally.passes):
         passes[minute] = passes.get(minute, 0) + 1
+
+
+def tally_of(ward: Ward, scope: str) -> Tally:
+    if scope == POOL:
+        return ward.pool.tally
+    job = ward.pool.jobs.get(scope)
+    return job.tally if job and job.tally else Tally()
 
 
 def wanders(ward: Ward, failure: Failure) -> bool:
@@ -136,7 +146,8 @@ def sweep(ward: Ward) -> None:
         if not (job.tasks or job.tally or key in pool.lists or now - job.seen <= keep):
             del pool.jobs[key]
             ward.shared.jobs -= 1
-    pool.sweep_due = now + _SWEEP if pool.jobs or pool.nodes else NEVER
+    may_lapse = (pool.jobs or pool.nodes) and now - pool.seen <= probation + _SWEEP
+    pool.sweep_due = now + _SWEEP if may_lapse else NEVER
 
 
 def _untally(ward: Ward, failure: Failure) -> list[Tally]:

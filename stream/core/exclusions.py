@@ -50,11 +50,11 @@ def remove(ward: Ward, scope: str, keys: list[str], reason: Reason) -> None:
         evidence.void(node, now, scope if reason.code == "set_aside" and scope != POOL else None)
         if exclusion.by is None and exclusion.expires and reason.code in _ON_PROBATION:
             length = exclusion.expires - exclusion.since
-            node.records[scope] = Record(exclusion.strikes, exclusion.sick_since, length, now)
-        else:
+            waste = node.failed - exclusion.failed_before
+            node.records[scope] = Record(exclusion.strikes, exclusion.sick_since, length, exclusion.job, waste, now)
+        elif reason.code != "set_aside":
             node.records.pop(scope, None)
-    if pool.nodes:
-        evidence.plan_sweep(ward)
+    evidence.plan_sweep(ward)
     if command := _announce(ward, REMOVE, scope, list(gone.values()), None, reason):
         real = {key: one for key, one in gone.items() if not one.hypothetical}
         pool.releases[command.command_id] = {k: Release(one.name, command.job_id, now) for k, one in real.items()}

@@ -34,7 +34,8 @@ class Machine:
         for key, pool in self.state.pools.items():
             ward = self.wards[key] = Ward(key, pool, shared)
             self._count(pool, +1)
-            heappush(shared.timers, (pool.due, key))
+            if pool.due != NEVER:
+                heappush(shared.timers, (pool.due, key))
             for job in pool.jobs.values():
                 for task_key, task in job.tasks.items():
                     ward.wake_task_at(job, task_key, task, task.due)
@@ -215,7 +216,7 @@ class Machine:
             self._forget(ward)
             return
         ends = [one.expires for _, _, one in ward.exclusions() if one.expires is not None]
-        others = (pool.review_due, pool.sweep_due, pool.hold_until, pool.seen + DAY, now + DAY)
+        others = (pool.review_due, pool.sweep_due, pool.hold_until, pool.seen + DAY)
         ward.wake_at(min(time for time in (*ends, *others) if time > now))
 
     def _lapse_controls(self) -> None:

@@ -67,6 +67,7 @@ class Tally(Struct, omit_defaults=True):
     passes: dict[int, int] = {}
     nodes: dict[str, int] = {}  # failing node -> the minute of its latest failure
     latest: dict[int, int] = {}  # minute -> how many of `nodes` have it
+    joined: int = 0  # when a node last began to fail
     fresh: int = 0  # failures since the last survey
     episode: Episode | None = None
 
@@ -77,12 +78,15 @@ class Record(Struct):
     strikes: int
     sick_since: int
     length: int
+    job: str  # the job that most of its failures were of, if one was
+    waste: int  # the attempts that it failed before the exclusion took hold
     released: int
 
 
 class Node(Struct, omit_defaults=True):
     name: str
     failures: list[Failure] = []
+    failed: int = 0  # how often, in all
     passes: dict[int, int] = {}
     unpaired: int = 0  # until this time, some failure may wait for its other half
     released: int = 0
@@ -119,6 +123,8 @@ class Exclusion(Struct, omit_defaults=True):
     last: int = 0
     strikes: int = 0
     sick_since: int = 0
+    job: str = ""  # see Record
+    failed_before: int = 0  # the node's `failed`, before the failures that this rests on
     command_id: str = ""
     outcome: Outcome | None = None
     detail: str = ""

@@ -12,7 +12,7 @@ from stream.core.causes import CAUSES, Cause
 _WEEK = 7 * 24 * 3600
 _RANGES = {
     "min_failures": (3, 100),
-    "evidence_bar": (1, 100),
+    "luck_hours": (10, 10**12),
     "exclusion_seconds": (1, _WEEK),
     "max_exclusion_seconds": (1, _WEEK),
     "probation_seconds": (0, _WEEK),
@@ -36,8 +36,8 @@ class Policy(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     scopes: list[Literal["job", "pool"]] = field(default_factory=lambda: ["job", "pool"])
     count_task_failures: bool = True
     min_failures: int = 3
-    evidence_bar: float = 5.0
-    exclusion_seconds: int = 600
+    luck_hours: float = 10_000
+    exclusion_seconds: int = 300
     max_exclusion_seconds: int = 4 * 3600
     probation_seconds: int = 3600
     max_excluded_percent: float = 20.0

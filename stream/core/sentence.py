@@ -1,22 +1,27 @@
 """From a conviction to an exclusion: how long the node stays out, and the reason in words and as data."""
 
 from collections import Counter
+from math import ceil, exp, sqrt
 from typing import Any
 
 from stream.core.judging import Verdict
 from stream.core.model import POOL, Exclusion, Node
-from stream.core.units import SECOND, duration, iso, plural
+from stream.core.units import HOUR, MINUTE, SECOND, duration, iso, plural
 from stream.core.ward import Ward
+
+_YOUNG_FAULT = 30 * MINUTE  # how long a fault that has just begun is expected to last
+_GROWTH = 1.1
 
 
 def exclusion_for(ward: Ward, node: Node, verdict: Verdict) -> Exclusion:
     now, record = ward.state.clock, verdict.record
     times = [failure.time for failure in verdict.failures]
     sick_since = record.sick_since if record else min(times)
+    ((job, count),) = Counter([failure.job for failure in verdict.failures]).most_common(1)
     return Exclusion(
         node.name,
         now,
-        now + _length(ward, verdict),
+        now + _length(ward, verdict, sick_since),
         summary(ward, node, verdict),
         evidence(ward, verdict),
         hypothetical=ward.policy.mode == "observe",
@@ -24,13 +29,27 @@ def exclusion_for(ward: Ward, node: Node, verdict: Verdict) -> Exclusion:
         last=max(times),
         strikes=record.strikes + 1 if record else 1,
         sick_since=sick_since,
+        job=job if count * 2 > len(times) else "",
+        failed_before=node.failed - len(times),
     )
 
 
-def _length(ward: Ward, verdict: Verdict) -> int:
-    policy = ward.policy
-    length = verdict.record.length * 1.5 if verdict.record else policy.exclusion_seconds * SECOND
-    return min(round(length / SECOND), policy.max_exclusion_seconds) * SECOND
+def _length(ward: Ward, verdict: Verdict, sick_since: int) -> int:
+    """The only way to learn whether a node is well again is to give it tasks.
+
+    Each such try wastes some attempts, and each hour out may keep a healthy node idle. This is the length at
+    which the two costs together are least, for a fault that is expected to last the longer, the older it is.
+    """
+    policy, now, record, run = ward.policy, ward.state.clock, verdict.record, verdict.failures
+    span, late = run[-1].time - run[0].time, now - run[-1].time
+    if record:
+        waste: float = record.waste
+    else:  # more are under way in its other slots, or failed and have not been heard of yet
+        waste = len(run) + (ward.pool.slots_per_node or 1) + 2 * late * (len(run) - 1) / max(span, 10 * SECOND)
+    to_come = _YOUNG_FAULT + 0.75 * (now - sick_since)
+    best = sqrt(span**2 + 2 * waste * to_come * HOUR / verdict.usual.successes) - span
+    least = max(policy.exclusion_seconds * SECOND, record.length * _GROWTH if record else 0)
+    return min(ceil(max(best, least) / SECOND), policy.max_exclusion_seconds) * SECOND
 
 
 def summary(ward: Ward, node: Node, verdict: Verdict) -> str:
@@ -38,8 +57,6 @@ def summary(ward: Ward, node: Node, verdict: Verdict) -> str:
     jobs = f"job {facts['jobIds'][0]}" if facts["jobs"] == 1 else plural(facts["jobs"], "job")
     text = f"{node.name} failed {plural(facts['failures'], 'time')} for {jobs}"
     text += f" within {duration(facts['seconds'] * SECOND)}"
-    if verdict.successes:
-        text += f" and finished {plural(verdict.successes, 'task')}"
     if verdict.record:
         text += f", after {plural(verdict.record.strikes, 'earlier exclusion')}"
     peers = facts["otherNodes"]
@@ -65,12 +82,15 @@ def evidence(ward: Ward, verdict: Verdict) -> dict[str, Any]:
         "firstFailure": iso(min(times)),
         "lastFailure": iso(max(times)),
         "seconds": -(-(max(times) - min(times)) // SECOND),
-        "successes": verdict.successes,
         "otherNodes": pool.size - 1 if pool.size else None,
         "otherNodesFailures": verdict.peer_failures,
-        "expectedFailures": round(verdict.expected, 3),
+        "usualFailuresPerHour": round(verdict.usual.failures, 3),
         "jobsSetAside": [pool.jobs[job].name for job in verdict.left_out if job in pool.jobs],
-        "surprise": round(verdict.surprise, 1),
-        "bar": round(verdict.bar, 1),
+        "luckOnceInHours": _hours(verdict.surprise),
+        "barHours": _hours(verdict.bar),
         "earlierExclusions": verdict.record.strikes if verdict.record else 0,
     }
+
+
+def _hours(logarithm: float) -> float:
+    return float(f"{exp(min(logarithm, 30)):.2g}")

@@ -131,7 +131,10 @@ def _episode(before: Episode | None, bursts: list[_Burst], each: float, gap: int
     if before is not None and before.until + SPAN >= start:
         start = min(start, before.start)
     # It lasts while half of the nodes go on failing, or new ones join. One sick node does not prolong it.
-    until = max(sorted(burst.end for burst in bursts)[len(bursts) // 2], starts[-1])
+    until = sorted(burst.end for burst in bursts)[len(bursts) // 2]
+    for joined in starts:
+        if until < joined <= until + gap // 3:
+            until = joined
     return Episode(start, until, round(median(burst.level for burst in bursts), 2), round(len(bursts) * each))
 
 

@@ -6,12 +6,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from itertools import count
+from math import exp
+from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 from stream.sim.world import Fault, World
 
 _RETRIES = 10  # then a task is given up, unless a fault has it retried all along
 _SHORTAGE_SLOTS = 2
+#: Task lengths are log-normal, with a mean of 1.
+_LENGTHS = [exp(NormalDist(-0.125, 0.5).inv_cdf((n + 0.5) / 1000)) for n in range(1000)]
 
 
 class Event(NamedTuple):
@@ -51,14 +55,17 @@ class SimulatedPool:
         self.sent: Counter[str] = Counter()  # events delivered, by kind
         #: (node, job or None) for each exclusion in force
         self.excluded: set[tuple[str, str | None]] = set()
+        self.reports_successes = True
+        self.on_job_end: Callable[[str], None] = lambda _: None
         self._numbers = {name: number for number, name in enumerate(self.names)}
         self._random = random.Random(seed)
         self._serial = count()
         self._job_numbers = count(1)
-        self._agenda: list[tuple[float, int, Callable[[], None]]] = []
+        self._agenda: list[tuple[float, int, Callable[..., None], tuple[object, ...]]] = []
         self._delivered: list[Event] = []
         self._active: list[Fault] = []
         self._idle = [0] * world.nodes
+        self._particular: set[int] = set()  # nodes that some job has been kept from
         self._charged = 0.0
         self._jobs = [self._new_job(lane) for lane in range(world.lanes)]
         for job in self._jobs:  # begin in mid-flow
@@ -73,8 +80,8 @@ class SimulatedPool:
     def run(self, until: float) -> Iterator[Event]:
         """The events that arrive up to then. `time` is that of the arrival, and commands may be obeyed meanwhile."""
         while self._agenda and self._agenda[0][0] <= until:
-            self.time, _, step = heappop(self._agenda)
-            step()
+            self.time, _, step, arguments = heappop(self._agenda)
+            step(*arguments)
             while self._delivered:
                 event = self._delivered.pop()
                 self.sent[event.kind] += 1
@@ -86,6 +93,7 @@ class SimulatedPool:
         if node in self._numbers and (node, job) not in self.excluded:
             self._charge()
             self.excluded.add((node, job))
+            self._particular.add(self._numbers[node])
             if job is None:
                 self.cost.pool_wide += 1
                 self.cost.pool_wide_on_sick += self._was_sick(self._numbers[node])
@@ -100,7 +108,7 @@ class SimulatedPool:
         return [self.names[node] for fault in self._active for node in fault.nodes]
 
     def _at(self, time: float, step: Callable[..., None], *arguments: object) -> None:
-        heappush(self._agenda, (time, next(self._serial), lambda: step(*arguments)))
+        heappush(self._agenda, (time, next(self._serial), step, arguments))
 
     def _emit(self, event: Event) -> None:
         self._at(self.time + self._random.uniform(*self.world.delay), self._delivered.append, event)
@@ -111,11 +119,13 @@ class SimulatedPool:
 
     def _place(self, node: int) -> None:
         name, world, rng = self.names[node], self.world, self._random
-        jobs = [job for job in self._jobs if (name, job.name) not in self.excluded and node not in job.avoids]
+        jobs = self._jobs
+        if node in self._particular:
+            jobs = [job for job in jobs if (name, job.name) not in self.excluded and node not in job.avoids]
         if not jobs or (name, None) in self.excluded:
             self._idle[node] += 1
             return
-        job = rng.choice(jobs)
+        job = jobs[int(rng.random() * len(jobs))]
         if job.retry:
             task, failures = job.retry.popleft()
         else:
@@ -124,14 +134,15 @@ class SimulatedPool:
         if self._fails(node, job, task):
             self._at(self.time + world.failure_seconds * rng.uniform(0.5, 1.5), self._fail, node, job, task, failures)
         else:
-            length = world.task_seconds * rng.lognormvariate(-0.125, 0.5)
+            length = world.task_seconds * _LENGTHS[int(rng.random() * len(_LENGTHS))]
             self._at(self.time + length, self._succeed, node, job, task)
         if job.unstarted <= 0 and not any(
             f.kind in ("job", "one_job", "task") and f.lane == job.lane for f in self._active
         ):
             self._charge()
             self._jobs[job.lane] = self._new_job(job.lane)
-            for other in range(world.nodes):
+            self.on_job_end(job.name)
+            for other in sorted(self._particular):
                 self._wake(other)
 
     def _fails(self, node: int, job: _Job, task: str) -> bool:
@@ -147,6 +158,7 @@ class SimulatedPool:
                 own = own or self._random.random() < fault.share
                 if fault.kind == "avoided":
                     job.avoids.add(node)
+                    self._particular.add(node)
         self.cost.wasted += own
         return own or self._random.random() < self.world.background
 
@@ -157,7 +169,8 @@ class SimulatedPool:
         self._place(node)
 
     def _succeed(self, node: int, job: _Job, task: str) -> None:
-        self._emit(Event(self.time, "success", job.name, task, self.names[node]))
+        if self.reports_successes:
+            self._emit(Event(self.time, "success", job.name, task, self.names[node]))
         self._place(node)
 
     def _wake(self, node: int) -> None:
@@ -192,6 +205,9 @@ class SimulatedPool:
 
     def _charge(self) -> None:
         """Add the healthy capacity kept out since the last change: each job has an equal claim on a node."""
+        elapsed, self._charged = self.time - self._charged, self.time
+        if not self.excluded:
+            return
         world, lanes = self.world, {job.name: job.lane for job in self._jobs}
         pairs = set()
         for name, job in self.excluded:
@@ -200,6 +216,4 @@ class SimulatedPool:
         for fault in self._active:
             sick_for = [fault.lane] if fault.kind == "one_job" else range(world.lanes)
             pairs.difference_update([(node, lane) for node in fault.nodes for lane in sick_for])
-        node_seconds = len(pairs) / world.lanes * (self.time - self._charged)
-        self.cost.kept_out += node_seconds * world.slots / world.task_seconds
-        self._charged = self.time
+        self.cost.kept_out += len(pairs) / world.lanes * elapsed * world.slots / world.task_seconds

@@ -1,0 +1,112 @@
+"""How often a healthy node fails and succeeds, read from the tallies at a cost that no pool's size changes."""
+
+from itertools import accumulate
+from math import log
+from typing import Final, NamedTuple
+
+from stream.core import evidence, survey
+from stream.core.model import POOL, Failure, Node
+from stream.core.units import HORIZON, HOUR, MINUTE
+from stream.core.ward import Ward
+
+#: What a slot is taken to finish in an hour, where successes are not reported.
+ASSUMED_PACE: Final = 30
+#: However quiet the pool, a healthy node is taken to fail this share of its tasks.
+LEAST_SHARE: Final = 0.005
+_MINUTES = HORIZON // MINUTE
+_RACK = 0.15
+_ENOUGH = 12  # failures, or successes, to take a rate from
+_PRIOR = 0.3  # failures credited before any is seen, so that a short quiet spell is not taken for certainty
+
+
+class Rates(NamedTuple):
+    """Of one node, in an hour."""
+
+    failures: float
+    successes: float
+
+
+def pace(ward: Ward, node: Node) -> float:
+    """The tasks that this node would finish in an hour: as many as its peers, or as it did, if that is more."""
+    pool = ward.pool
+    passes = pool.tally.passes
+    if (total := sum(passes.values())) < _ENOUGH:
+        return ASSUMED_PACE * (pool.slots_per_node or 1)
+    hours = (max(passes) - min(passes) + 1) * MINUTE / HOUR
+    own = sum(node.passes.values())
+    return float(max(total / survey.size(ward), own - 2 * own**0.5) / hours)
+
+
+class Peers:
+    """The other nodes, up to the minute of `last`. Lists are by how many minutes they look back, less one."""
+
+    def __init__(
+        self, ward: Ward, key: str, node: Node, scope: str, last: int, left_out: tuple[str, ...], strays: bool
+    ) -> None:
+        self.left_out = left_out
+        self._count, self._last = max(1, survey.size(ward) - 1), last
+        self._tally, self._strays = evidence.tally_of(ward, scope), strays
+        minute = last // MINUTE
+        counts = [0] * (_MINUTES + 2)
+        for tally, sign in ((self._tally, 1), *((evidence.tally_of(ward, job), -1) for job in left_out)):
+            for counted, weight in ((tally.failures, sign), ({} if strays else tally.strays, -sign)):
+                for at, count in counted.items():
+                    if 0 <= minute - at < len(counts):
+                        counts[minute - at] += weight * count
+        for f in node.failures:
+            if scope in (POOL, f.job) and f.job not in left_out and (strays or not f.stray):
+                if 0 <= (back := minute - f.time // MINUTE) < len(counts):
+                    counts[back] -= 1
+        self._failures = list(accumulate(counts))
+        nodes = [0] * len(counts)
+        for at, count in self._tally.latest.items():
+            if minute - at < len(nodes):
+                nodes[max(0, minute - at)] += count
+        self._nodes = [max(0, count - 1) for count in accumulate(nodes)]
+        self._pace = pace(ward, node)
+        if scope != POOL and len(ward.pool.tally.passes) > 1:  # a job has its share of a node's work
+            self._pace *= (sum(self._tally.passes.values()) + 1) / (sum(ward.pool.tally.passes.values()) + 1)
+        # Far enough back to have seen some failures, and no further: an outage that is over is no measure.
+        self._far = next((back for back, count in enumerate(self._failures) if back and count >= _ENOUGH), _MINUTES)
+
+    def failures(self, first: int) -> int:
+        return self._failures[self._back(first)]
+
+    def omits_strays(self, first: int) -> bool:
+        return not self._strays and any(minute >= first // MINUTE for minute in self._tally.strays)
+
+    def rates(self, run: list[Failure], just_back: bool) -> Rates:
+        """Nodes that come back together may relapse together, so for one `just_back` a longer stretch counts."""
+        like = len(run) if self._has_settled(run) else 0
+        if just_back:
+            rate = self._rate(max(10, self._back(run[0].time)), like)
+        else:
+            rate = max(self._rate(self._back(run[0].time - MINUTE // 2), like), self._rate(self._far, like, _ENOUGH))
+        return Rates(max(rate, LEAST_SHARE * self._pace), self._pace)
+
+    def spreading(self, run: list[Failure]) -> float:
+        """The failures of a failing peer, while more than a rack of them fail and others still join them."""
+        back = self._back(run[0].time - MINUTE // 2)
+        nodes = min(self._nodes[back], self._failures[back])
+        if nodes < max(survey.FEWEST, self._count * _RACK) or self._has_settled(run):
+            return 0.0
+        return self._failures[back] / nodes
+
+    def _has_settled(self, run: list[Failure]) -> bool:
+        """An outage takes one node after another. A rack stays the same few."""
+        return len(run) >= 4 and run[-4].time >= self._tally.joined
+
+    def _back(self, first: int) -> int:
+        return min(_MINUTES + 1, self._last // MINUTE - first // MINUTE)
+
+    def _rate(self, back: int, like: int, most: int = 10**9) -> float:
+        """The mean is spoilt by other sick nodes, whose failures are many. The share of peers with no failure
+        at all is not, and gives the same rate for healthy ones (it is e**-rate), so the lower is taken.
+        Given `like`, peers that seem to fail that often are taken for sick, and the rest for failing once."""
+        nodes: float = self._nodes[back]
+        if like and nodes * 2 < self._count:
+            nodes = min(nodes, max(0, nodes * like - self._failures[back]) / (like - 1))
+        each = (min(self._failures[back], most) + _PRIOR) / self._count
+        if (hit := (nodes + _PRIOR) / self._count) < 0.9:
+            each = min(each, -log(1 - hit))
+        return each / (max(MINUTE, back * MINUTE + self._last % MINUTE) / HOUR)
