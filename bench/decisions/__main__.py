@@ -26,7 +26,13 @@ def main(first_seed: int, seeds: int, trace: str | None) -> None:
         """Only some rules read successes; the others need not run twice."""
         return Trial(rule, name, seed, completions and rule.startswith((OURS, "Envoy")))
 
-    cases = [(r, n, s, c) for r in (OURS, *OTHERS) for n in names for s in range(first_seed, first_seed + seeds) for c in (False, True)]
+    cases = [
+        (r, n, s, c)
+        for r in (OURS, *OTHERS)
+        for n in names
+        for s in range(first_seed, first_seed + seeds)
+        for c in (False, True)
+    ]
     costs = run_all(dict.fromkeys(trial(*case) for case in cases))
     totals: dict[tuple[str, str, bool], float] = defaultdict(float)
     for rule, name, seed, completions in cases:

@@ -167,9 +167,9 @@ class Hadoop(Spark):
 #: name -> (rule, its (count, window in seconds, minutes out) from failures alone, and with completions)
 OTHERS = {
     "nothing": (Nothing, (), ()),
-    "threshold": (Threshold, (6, 120, 20), (6, 120, 20)),
+    "threshold": (Threshold, (5, 120, 20), (5, 120, 20)),
     "Spark": (Spark, (4, 300, 20), (4, 300, 20)),
     "Hadoop": (Hadoop, (3, 300, 20), (3, 300, 20)),
-    "Envoy, in a row": (EnvoyConsecutive, (5, 120, 5), (5, 120, 5)),
-    "Envoy, success rate": (EnvoySuccessRate, (4, 60, 5), (4, 60, 20)),
+    "Envoy, in a row": (EnvoyConsecutive, (5, 120, 10), (4, 120, 5)),
+    "Envoy, success rate": (EnvoySuccessRate, (4, 30, 10), (5, 60, 20)),
 }

@@ -1,6 +1,6 @@
 """Finds the settings that serve each of the other rules best, on seeds that the report does not use.
 
-    python -m bench.decisions.tune
+python -m bench.decisions.tune
 """
 
 from statistics import geometric_mean

@@ -25,8 +25,7 @@ def status(source: Source, as_json: bool) -> None:
     """
     fleet = read_fleet(source.load())
     pools = report.pool_reports(fleet.wards())
-    everywhere = (one for copy in fleet.replicas for one in report.overrides(copy.machine.state))
-    overrides = list({(one.pool, one.node_name): one for one in everywhere}.values())
+    overrides = fleet.overrides()
     if as_json:
         print_json({"pools": pools, "overrides": overrides})
         return

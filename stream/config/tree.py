@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias
+from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct, field
 
@@ -96,6 +97,55 @@ class Entra(_Table, frozen=True):
             raise ValueError("credential = 'client-secret' needs tenant_id, client_id and client_secret")
 
 
+class AzureBatch(_Table, frozen=True):
+    account: str = ""
+    endpoint: str = ""
+    key: Secret | None = None
+    ca_file: str = ""
+
+    def __post_init__(self) -> None:
+        _check_url(self.endpoint, "endpoint")
+
+
+class HpcPack(_Table, frozen=True):
+    url: str = ""
+    username: str = ""
+    password: Secret | None = None
+    ca_file: str = ""
+    program: str = "job"
+    head_node: str = ""
+    excluded_nodes_limit: Annotated[int, Meta(ge=1)] = 10
+    inventory_pool: str = ""
+
+    def __post_init__(self) -> None:
+        _check_url(self.url, "url")
+
+
+class Webhook(_Table, frozen=True):
+    url: str = ""
+    secret: Secret | None = None
+    ca_file: str = ""
+
+    def __post_init__(self) -> None:
+        _check_url(self.url, "url")
+
+
+class Apply(_Table, frozen=True):
+    listen: str = ""
+    pools: list[str] = []
+    requests_per_second: Annotated[float, Meta(gt=0, le=10_000)] = 10
+    timeout_seconds: Seconds = 30
+    retry_seconds: Seconds = 1
+    check_seconds: Seconds = 120
+    azure_batch: AzureBatch = field(default_factory=AzureBatch)
+    hpcpack: HpcPack = field(default_factory=HpcPack)
+    webhook: Webhook = field(default_factory=Webhook)
+
+    def __post_init__(self) -> None:
+        if self.listen:
+            address(self.listen, "listen")
+
+
 class Settings(_Table, frozen=True):
     bootstrap: str = ""
     prefix: str = "poolwarden"
@@ -107,6 +157,7 @@ class Settings(_Table, frozen=True):
     topics: Topics = field(default_factory=Topics)
     kafka: Kafka = field(default_factory=Kafka)
     entra: Entra = field(default_factory=Entra)
+    apply: Apply = field(default_factory=Apply)
     policy: Policy = field(default_factory=Policy)
 
     def __post_init__(self) -> None:
@@ -128,7 +179,10 @@ class Settings(_Table, frozen=True):
 
     @property
     def intake_group(self) -> str:
-        return f"{self.prefix}.intake.{self.input_epoch}"
+        return self.intake_group_of(self.input_epoch)
+
+    def intake_group_of(self, epoch: int) -> str:
+        return f"{self.prefix}.intake.{epoch}"
 
     @property
     def owner_group(self) -> str:
@@ -140,3 +194,10 @@ def address(text: str, key: str) -> tuple[str, int]:
     if not (colon and host and port.isascii() and port.isdecimal() and int(port) < 65536) or "/" in host:
         raise ValueError(f"{key} must be HOST:PORT, such as 127.0.0.1:9092, not {text.rpartition('@')[2]!r}")
     return host.strip("[]"), int(port)
+
+
+def _check_url(text: str, key: str) -> None:
+    """The text is not repeated in the error, since a URL may hold a token."""
+    parts = urlsplit(text)
+    if text and (parts.scheme not in ("http", "https") or not parts.hostname or parts.username):
+        raise ValueError(f"{key} must start with https:// or http://, and hold a host and no user")

@@ -53,6 +53,7 @@ def record_failure(ward: Ward, key: str, node: Node, job: Job, failure: Failure)
     failure.void = failure.time < node.released
     node.failures.append(failure)
     node.failed += 1
+    node.late = ward.state.clock - failure.time
     if job.tally is None:
         job.tally = Tally()
     minute = failure.time // MINUTE

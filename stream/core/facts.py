@@ -81,7 +81,7 @@ class JobRequirements(_Fact, tag=7):
     required_nodes: list[str]
     min_nodes: int
     min_slots: int
-    rerunnable: bool
+    rerunnable: bool | None  # None leaves it as it was
 
 
 class JobEnded(_Fact, tag=8):

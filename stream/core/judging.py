@@ -14,7 +14,7 @@ from typing import Final, NamedTuple
 
 from stream.core import evidence, survey
 from stream.core.model import POOL, Exclusion, Failure, Node, Record
-from stream.core.peers import Peers, Rates
+from stream.core.peers import Peers, Rates, slots
 from stream.core.units import HORIZON, HOUR, MINUTE
 from stream.core.ward import Ward
 
@@ -22,11 +22,14 @@ from stream.core.ward import Ward
 PLENTY: Final = 5
 #: However sure the statistics, a node must fail this many times as much as its peers.
 RATIO: Final = 2.5
-_RUNS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 32, 48, 64)
+_RUNS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 32, 48, 64)
 #: A second job agrees with the first when its failures have under this chance of being luck.
 _AGREES = 0.004
+#: Leaving the worst jobs out gives luck a second chance, and makes the peers look better than they are.
+_SECOND_LOOK = log(20)
 #: The chance of a wrong conviction that is accepted for a node which fails as soon as it is back.
 _RELAPSE = 0.01
+_FIRST_TASKS = 0.05
 
 
 class Verdict(NamedTuple):
@@ -74,15 +77,28 @@ def still_stands(ward: Ward, key: str, scope: str, exclusion: Exclusion) -> bool
         return True
     since = [f for f in node.failures if f.time >= exclusion.first and scope in (POOL, f.job)]
     grounds = [f for f in since if f.time <= exclusion.last]
-    if not any(evidence.wanders(ward, f) or _explained(ward, f) for f in grounds):
-        return True
+    if not any(_explained(ward, f) for f in grounds):
+        if not any(evidence.wanders(ward, f) for f in grounds):
+            return True
+        # Retries go round a rack, whose nodes always have a slot free. Each of them fails many other tasks too.
+        wandering = {(f.job, f.task or f.time): evidence.wanders(ward, f) for f in since}
+        others = sum(not wanders for wanders in wandering.values())
+        if others and len(wandering) > ward.policy.min_failures - (exclusion.strikes > 1):
+            return True
     trial = _Trial(ward, key, node, scope)
     # Half the bar will do, or a node near it would go out and in with every failure of a peer.
-    return any((v := trial.best(some)) and v.surprise >= v.bar - log(ward.policy.luck_hours) / 2 for some in (grounds, since))
+    return any(
+        (v := trial.best(some)) and v.surprise >= v.bar - log(ward.policy.luck_hours) / 2 for some in (grounds, since)
+    )
 
 
 def fewest_failures(ward: Ward, node: Node) -> int:
-    return ward.policy.min_failures - bool(node.records)
+    """One fewer on probation. Two fewer if it has finished nothing since its release, and that would be known."""
+    if not node.records:
+        return ward.policy.min_failures
+    back = max([record.released for record in node.records.values()]) // MINUTE
+    unproven = bool(ward.pool.tally.passes) and not any(minute >= back for minute in node.passes)
+    return ward.policy.min_failures - 1 - unproven
 
 
 def _explained(ward: Ward, failure: Failure) -> bool:
@@ -116,7 +132,7 @@ class _Trial:
         best = None
         for left_out in ((), loud) if loud else ((),):
             own = [f for f in failures if f.job not in left_out]
-            if len(own) < 2:
+            if not own:
                 continue
             peers = Peers(self.ward, self.key, self.node, self.scope, own[-1].time, left_out, strays)
             for count in (*(count for count in _RUNS if count < len(own)), len(own)):
@@ -127,7 +143,8 @@ class _Trial:
     def _verdict(self, run: list[Failure], peers: Peers, to_beat: float) -> Verdict | None:
         policy, first, last = self.ward.policy, run[0].time, run[-1].time
         record = self._probation(first)
-        fewest, plenty = policy.min_failures - bool(record), max(PLENTY, policy.min_failures) - bool(record)
+        fewest = fewest_failures(self.ward, self.node) if record else policy.min_failures
+        plenty = max(PLENTY, policy.min_failures) - bool(record)
         # One task that fails again and again is one piece of bad luck, until there is plenty of it.
         if len(run) < plenty and len({(f.job, f.task or f.time) for f in run}) < fewest:
             return None
@@ -139,11 +156,17 @@ class _Trial:
         just_back = bar < log(policy.luck_hours) / 2
         usual = peers.rates(run, just_back)
         surprise = -log(usual.failures) - _log_chance(len(run) - 1, hours, usual)
+        if len(run) == 1 and record:  # the chance that the first tasks of a healthy node have a failure among them
+            tried = slots(self.ward) + usual.successes * (last - record.released) / HOUR
+            surprise = bar + log(_FIRST_TASKS / (tried * usual.failures / (usual.failures + usual.successes)))
+        surprise -= _SECOND_LOOK * bool(peers.left_out)
         seen = peers.failures(first)
-        quiet = not seen and len(run) >= plenty and last - first <= 2 * MINUTE
+        quiet = len(run) >= plenty and last - first <= 2 * MINUTE and peers.are_quiet(run)
         if quiet:
             surprise = max(surprise, bar)
-        if len(run) < RATIO * max(usual.failures * hours, peers.spreading(run), self._episode_level(run)):
+        if len(run) < RATIO * max(
+            0 if quiet else usual.failures * hours, peers.spreading(run), self._episode_level(run)
+        ):
             surprise = min(surprise, bar - log(policy.luck_hours))
         if surprise - bar <= to_beat:
             return None
@@ -157,7 +180,9 @@ class _Trial:
         if record and POOL in self.node.records and (top != record.job or count < len(run)):
             return True  # with the job that it failed before
         rest, hours = len(run) - count, (run[-1].time - run[0].time) / HOUR
-        most = _AGREES / (20 if top in self.node.records else 1)  # each try of a node that is bad for one job is a chance
+        most = _AGREES / (
+            20 if top in self.node.records else 1
+        )  # each try of a node that is bad for one job is a chance
         return rest >= 2 and (quiet or _log_chance(rest, hours, usual) < log(most))
 
     def _probation(self, first_failure: int) -> Record | None:

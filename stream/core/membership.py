@@ -59,7 +59,8 @@ def requirements(ward: Ward, fact: JobRequirements, time: int) -> None:
     if job is None or time < job.ended or (job.needs and time < job.needs.time):
         return
     required = dict.fromkeys(name.lower() for name in fact.required_nodes)
-    job.needs = Needs(required, fact.min_nodes, fact.min_slots, fact.rerunnable, time)
+    rerunnable = (job.needs is None or job.needs.rerunnable) if fact.rerunnable is None else fact.rerunnable
+    job.needs = Needs(required, fact.min_nodes, fact.min_slots, rerunnable, time)
     job.seen, job.ended = ward.state.clock, 0
     review.reconsider(ward)
 

@@ -87,6 +87,7 @@ class Node(Struct, omit_defaults=True):
     name: str
     failures: list[Failure] = []
     failed: int = 0  # how often, in all
+    late: int = 0  # how long the news of its latest failure took to come
     passes: dict[int, int] = {}
     unpaired: int = 0  # until this time, some failure may wait for its other half
     released: int = 0

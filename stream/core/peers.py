@@ -11,11 +11,14 @@ from stream.core.ward import Ward
 
 #: What a slot is taken to finish in an hour, where successes are not reported.
 ASSUMED_PACE: Final = 30
+ASSUMED_SLOTS: Final = 2
 #: However quiet the pool, a healthy node is taken to fail this share of its tasks.
 LEAST_SHARE: Final = 0.005
 _MINUTES = HORIZON // MINUTE
+_OFTEN = 4
 _RACK = 0.15
-_ENOUGH = 12  # failures, or successes, to take a rate from
+_ENOUGH = 30  # failures, or successes, to take a rate from
+_DOUBT = 0.5  # standard errors added to a rate, which a long run raises to a high power
 _PRIOR = 0.3  # failures credited before any is seen, so that a short quiet spell is not taken for certainty
 
 
@@ -26,15 +29,22 @@ class Rates(NamedTuple):
     successes: float
 
 
+def slots(ward: Ward) -> int:
+    return ward.pool.slots_per_node or ASSUMED_SLOTS
+
+
 def pace(ward: Ward, node: Node) -> float:
     """The tasks that this node would finish in an hour: as many as its peers, or as it did, if that is more."""
     pool = ward.pool
     passes = pool.tally.passes
     if (total := sum(passes.values())) < _ENOUGH:
-        return ASSUMED_PACE * (pool.slots_per_node or 1)
-    hours = (max(passes) - min(passes) + 1) * MINUTE / HOUR
+        return ASSUMED_PACE * slots(ward)
+    # Weighted by their own counts, the minutes of an outage, or those not yet reported, hardly matter.
+    a_minute = max(
+        total / (max(passes) - min(passes) + 1), sum([count * count for count in passes.values()]) / total - 1
+    )
     own = sum(node.passes.values())
-    return float(max(total / survey.size(ward), own - 2 * own**0.5) / hours)
+    return float(a_minute * (HOUR / MINUTE) * max(1 / survey.size(ward), (own - 2 * own**0.5) / total))
 
 
 class Peers:
@@ -46,6 +56,7 @@ class Peers:
         self.left_out = left_out
         self._count, self._last = max(1, survey.size(ward) - 1), last
         self._tally, self._strays = evidence.tally_of(ward, scope), strays
+        self._convicted = key in ward.pool.withheld
         minute = last // MINUTE
         counts = [0] * (_MINUTES + 2)
         for tally, sign in ((self._tally, 1), *((evidence.tally_of(ward, job), -1) for job in left_out)):
@@ -54,9 +65,9 @@ class Peers:
                     if 0 <= minute - at < len(counts):
                         counts[minute - at] += weight * count
         for f in node.failures:
-            if scope in (POOL, f.job) and f.job not in left_out and (strays or not f.stray):
-                if 0 <= (back := minute - f.time // MINUTE) < len(counts):
-                    counts[back] -= 1
+            tallied = scope in (POOL, f.job) and f.job not in left_out and (strays or not f.stray)
+            if tallied and 0 <= (back := minute - f.time // MINUTE) < len(counts):
+                counts[back] -= 1
         self._failures = list(accumulate(counts))
         nodes = [0] * len(counts)
         for at, count in self._tally.latest.items():
@@ -77,11 +88,13 @@ class Peers:
 
     def rates(self, run: list[Failure], just_back: bool) -> Rates:
         """Nodes that come back together may relapse together, so for one `just_back` a longer stretch counts."""
-        like = len(run) if self._has_settled(run) else 0
+        settled = self._has_settled(run)
         if just_back:
-            rate = self._rate(max(10, self._back(run[0].time)), like)
+            rate = self._rate(max(10, self._back(run[0].time)), settled)
         else:
-            rate = max(self._rate(self._back(run[0].time - MINUTE // 2), like), self._rate(self._far, like, _ENOUGH))
+            rate = max(
+                self._rate(self._back(run[0].time - MINUTE // 2), settled), self._rate(self._far, settled, _ENOUGH)
+            )
         return Rates(max(rate, LEAST_SHARE * self._pace), self._pace)
 
     def spreading(self, run: list[Failure]) -> float:
@@ -92,21 +105,31 @@ class Peers:
             return 0.0
         return self._failures[back] / nodes
 
+    def are_quiet(self, run: list[Failure]) -> bool:
+        """Whether no peer fails, but for a few that are as sick."""
+        back = self._back(run[0].time)
+        return not self._failures[back] or (self._has_settled(run) and self._unlucky(back) < 1)
+
+    def _unlucky(self, back: int) -> float:
+        """The failing peers that are not sick themselves, if those fail once and the sick ones often."""
+        nodes = self._nodes[back]
+        if nodes + 1 >= survey.FEWEST and nodes * 2 >= self._count:
+            return nodes  # too many to be sick
+        return min(nodes, max(0, nodes * _OFTEN - self._failures[back]) / (_OFTEN - 1))
+
     def _has_settled(self, run: list[Failure]) -> bool:
         """An outage takes one node after another. A rack stays the same few."""
-        return len(run) >= 4 and run[-4].time >= self._tally.joined
+        return self._convicted or (len(run) >= _OFTEN and run[-_OFTEN].time >= self._tally.joined)
 
     def _back(self, first: int) -> int:
         return min(_MINUTES + 1, self._last // MINUTE - first // MINUTE)
 
-    def _rate(self, back: int, like: int, most: int = 10**9) -> float:
+    def _rate(self, back: int, settled: bool, most: int = 10**9) -> float:
         """The mean is spoilt by other sick nodes, whose failures are many. The share of peers with no failure
-        at all is not, and gives the same rate for healthy ones (it is e**-rate), so the lower is taken.
-        Given `like`, peers that seem to fail that often are taken for sick, and the rest for failing once."""
-        nodes: float = self._nodes[back]
-        if like and nodes * 2 < self._count:
-            nodes = min(nodes, max(0, nodes * like - self._failures[back]) / (like - 1))
+        at all is not, and gives the same rate for healthy ones (it is e**-rate), so the lower is taken."""
+        nodes = self._unlucky(back) if settled else self._nodes[back]
         each = (min(self._failures[back], most) + _PRIOR) / self._count
         if (hit := (nodes + _PRIOR) / self._count) < 0.9:
             each = min(each, -log(1 - hit))
-        return each / (max(MINUTE, back * MINUTE + self._last % MINUTE) / HOUR)
+        each += (each / self._count) ** 0.5 * _DOUBT
+        return float(each) / (max(MINUTE, back * MINUTE + self._last % MINUTE) / HOUR)

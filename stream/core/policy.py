@@ -77,8 +77,7 @@ class Policy(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     def for_pool(self, key: str) -> "Policy":
         """The policy for the pool "<account>/<poolId>" (lower case). The first matching override wins."""
         for override in self.overrides:
-            pattern = override["pools"].strip().lower()
-            if fnmatchcase(key if "/" in pattern else key.partition("/")[2], pattern):
+            if matches(key, override["pools"]):
                 return self._with(override)
         return self
 
@@ -97,6 +96,11 @@ class Policy(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
             return msgspec.convert(msgspec.structs.asdict(self) | changes | {"overrides": []}, Policy)
         except msgspec.ValidationError as error:
             raise ValueError(str(error)) from None
+
+
+def matches(key: str, pattern: str) -> bool:
+    """A pattern with no slash is for the pool's id alone, in any account."""
+    return fnmatchcase(key if "/" in pattern else key.partition("/")[2], pattern.strip().lower())
 
 
 def unknown_key(name: str, known: tuple[str, ...]) -> str:

@@ -35,10 +35,10 @@ def on_failure(ward: Ward, key: str, node: Node, job: Job, failure: Failure) -> 
     pool.budget += 1
 
     count = len(node.failures)
-    if count >= 2 and not failure.void:
+    if count >= judging.fewest_failures(ward, node) and not failure.void:
         # A long list is dear to judge, and one more failure changes little in it.
         price = _JUDGEMENT * (1 + count // 8)
-        if pool.budget >= price and count >= judging.fewest_failures(ward, node):
+        if pool.budget >= price:
             pool.budget -= price
             if judge(ward, key):
                 return

@@ -4,6 +4,7 @@ from collections import Counter
 from math import ceil, exp, sqrt
 from typing import Any
 
+from stream.core import peers
 from stream.core.judging import Verdict
 from stream.core.model import POOL, Exclusion, Node
 from stream.core.units import HOUR, MINUTE, SECOND, duration, iso, plural
@@ -21,7 +22,7 @@ def exclusion_for(ward: Ward, node: Node, verdict: Verdict) -> Exclusion:
     return Exclusion(
         node.name,
         now,
-        now + _length(ward, verdict, sick_since),
+        now + _length(ward, node, verdict, sick_since),
         summary(ward, node, verdict),
         evidence(ward, verdict),
         hypothetical=ward.policy.mode == "observe",
@@ -29,25 +30,28 @@ def exclusion_for(ward: Ward, node: Node, verdict: Verdict) -> Exclusion:
         last=max(times),
         strikes=record.strikes + 1 if record else 1,
         sick_since=sick_since,
-        job=job if count * 2 > len(times) else "",
+        job=(record.job if record and len(times) < 3 else job) if count * 2 > len(times) else "",
         failed_before=node.failed - len(times),
     )
 
 
-def _length(ward: Ward, verdict: Verdict, sick_since: int) -> int:
+def _length(ward: Ward, node: Node, verdict: Verdict, sick_since: int) -> int:
     """The only way to learn whether a node is well again is to give it tasks.
 
     Each such try wastes some attempts, and each hour out may keep a healthy node idle. This is the length at
     which the two costs together are least, for a fault that is expected to last the longer, the older it is.
     """
     policy, now, record, run = ward.policy, ward.state.clock, verdict.record, verdict.failures
-    span, late = run[-1].time - run[0].time, now - run[-1].time
+    span = run[-1].time - run[0].time
     if record:
         waste: float = record.waste
     else:  # more are under way in its other slots, or failed and have not been heard of yet
-        waste = len(run) + (ward.pool.slots_per_node or 1) + 2 * late * (len(run) - 1) / max(span, 10 * SECOND)
-    to_come = _YOUNG_FAULT + 0.75 * (now - sick_since)
-    best = sqrt(span**2 + 2 * waste * to_come * HOUR / verdict.usual.successes) - span
+        waste = len(run) + peers.slots(ward) + 1.5 * node.late * (len(run) - 1) / max(span, 10 * SECOND)
+    to_come = _YOUNG_FAULT + (now - sick_since) / 2
+    # A node that other jobs are about to leave too is wholly idle; else only this job's share of it is.
+    only_this_job = sum(failure.job != verdict.scope for failure in node.failures) < len(run)
+    pace = verdict.usual.successes if only_this_job else peers.pace(ward, node)
+    best = sqrt(span**2 + 2 * waste * to_come * HOUR / pace) - span
     least = max(policy.exclusion_seconds * SECOND, record.length * _GROWTH if record else 0)
     return min(ceil(max(best, least) / SECOND), policy.max_exclusion_seconds) * SECOND
 
@@ -56,11 +60,12 @@ def summary(ward: Ward, node: Node, verdict: Verdict) -> str:
     facts = evidence(ward, verdict)
     jobs = f"job {facts['jobIds'][0]}" if facts["jobs"] == 1 else plural(facts["jobs"], "job")
     text = f"{node.name} failed {plural(facts['failures'], 'time')} for {jobs}"
-    text += f" within {duration(facts['seconds'] * SECOND)}"
+    if facts["failures"] > 1:
+        text += f" within {duration(facts['seconds'] * SECOND)}"
     if verdict.record:
         text += f", after {plural(verdict.record.strikes, 'earlier exclusion')}"
-    peers = facts["otherNodes"]
-    others = "other nodes" if peers is None else f"the other {plural(peers, 'node')}"
+    count = facts["otherNodes"]
+    others = "other nodes" if count is None else f"the other {plural(count, 'node')}"
     text += f"; {others} failed {plural(verdict.peer_failures, 'time')}"
     if verdict.scope != POOL:
         text += " for that job"

@@ -143,7 +143,7 @@ def _update_hold(ward: Ward, bursts: list[_Burst], each: float, enough: float) -
     if not bursts:
         return
     pool, now = ward.pool, ward.state.clock
-    since = max(burst.end for burst in bursts) - _HOLD
+    since = max(pool.tally.failures) * MINUTE - _HOLD + MINUTE
     failing = sum(burst.end >= since for burst in bursts) * each
     failures, passes = (
         sum(count for minute, count in counts.items() if minute >= since // MINUTE)

@@ -47,11 +47,12 @@ class KafkaLog:
 
 
 @asynccontextmanager
-async def connect(settings: Settings) -> AsyncIterator[KafkaLog]:
-    """Raises LogError with the cause if no broker answers, and SettingsError."""
+async def connect(settings: Settings, must_answer: bool = True) -> AsyncIterator[KafkaLog]:
+    """Raises SettingsError, and LogError with the cause if a broker must answer and none does."""
     log = KafkaLog(Profile.of(settings))
     try:
-        await log.ping()
+        if must_answer:
+            await log.ping()
         yield log
     finally:
         await log.close()

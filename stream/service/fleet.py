@@ -1,16 +1,26 @@
 """A read-only copy of every partition's state. It needs the broker, and no running process."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from difflib import get_close_matches
 
 from stream.config import Settings
+from stream.core import report
+from stream.core.facts import ALL_POOLS
+from stream.core.model import Answer
 from stream.core.ward import Ward
 from stream.service import layout, replica
 from stream.service.context import Context
-from stream.service.log import Log
+from stream.service.log import Log, Partition
 from stream.service.replica import Replica
+from stream.wire import journal, own
 
 _OVERDUE = 60_000
+
+
+class NoMatch(Exception):
+    """A name fits nothing, or several things. The text says what would do."""
 
 
 class Fleet:
@@ -26,7 +36,53 @@ class Fleet:
     def wards(self) -> Iterator[Ward]:
         return (ward for one in self.replicas for ward in one.machine.wards.values())
 
+    def overrides(self) -> list[report.OverrideReport]:
+        """Every partition holds a pause of all pools; it is listed once."""
+        everywhere = (one for copy in self.replicas for one in report.overrides(copy.machine.state))
+        return list({(one.pool, one.node_name): one for one in everywhere}.values())
+
     def is_unattended(self, now_ms: int) -> bool:
         """Whether a deadline has long passed, which an owner would have seen to."""
         deadlines = (one.machine.next_deadline() for one in self.replicas)
         return any(deadline is not None and deadline < now_ms - _OVERDUE for deadline in deadlines)
+
+    def find(self, pool: str, account: str | None, fragment: bool = False) -> str:
+        """The "<account>/<poolId>" that a person means."""
+        known = {ward.key: f"{ward.pool.account}/{ward.pool.name}" for ward in self.wards()}
+        known = {one.pool.lower(): one.pool for one in self.overrides() if one.pool != ALL_POOLS} | known
+        if account:
+            known = {key: name for key, name in known.items() if key.startswith(f"{account.strip().lower()}/")}
+        wanted = pool.strip().lower()
+        ids = {key: key.partition("/")[2] for key in known}
+        found = [key for key in known if ids[key] == wanted] or [key for key in known if key == wanted]
+        if not found and fragment:
+            found = [key for key in known if wanted in ids[key]]
+        if len(found) == 1:
+            return known[found[0]]
+        if found:
+            how = "choose with --account" if len({ids[key] for key in found}) == 1 else "give more of the id"
+            raise NoMatch(f"{pool} may be {some(known[key] for key in found)}; {how}")
+        if account and not fragment:
+            return f"{account.strip()}/{pool.strip()}"
+        nearest = get_close_matches(wanted, set(ids.values()), n=1)
+        advice = f"did you mean {nearest[0]}?" if nearest else "`poolwarden status` lists the pools."
+        raise NoMatch(f"no pool {pool} has been seen; {advice}" + " For a new pool, give --account." * (not fragment))
+
+    async def ask(self, account: str, request: own.OperatorRequest) -> list[Answer]:
+        """Send a request, and wait without end for the answer of each partition that it goes to."""
+        context = self.context
+        control = Partition(context.settings.topic("control"), 0)
+        await context.log.append(control, [(None, own.encode(account, request))])
+        home = journal.partition_of(f"{account}/{request.pool_id}", context.partitions)
+        answers = []
+        for copy in self.replicas if request.pool_id == ALL_POOLS else [self.replicas[home]]:
+            with closing(context.log.reader(copy.partition)) as reader:
+                while (answer := copy.machine.state.answers.get(request.request_id or "")) is None:
+                    await copy.catch_up(reader, wait=1)
+            answers.append(answer)
+        return answers
+
+
+def some(names: Iterable[str]) -> str:
+    listed = sorted(names)
+    return ", ".join(listed[:5]) + (f" or {len(listed) - 5} more" if len(listed) > 5 else "")

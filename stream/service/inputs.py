@@ -1,11 +1,12 @@
 """Where intake goes on reading an input partition, and whether it is still the topic that was read before."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 
 from stream.service import replica
 from stream.service.context import Context, Stopped
 from stream.service.log import Partition, Reader
 from stream.service.vitals import logger
+from stream.wire.checkpoint import Mark
 from stream.wire.journal import INDEX_BITS
 
 
@@ -16,8 +17,14 @@ async def resume_at(context: Context, partition: Partition, reader: Reader, reac
     start, end = await reader.bounds()
     if committed is None:
         # A new deployment, a group that expired, or a topic that was made anew: Kafka drops its offsets.
-        await _refuse_if_recreated(context, partition.topic)
-        return start
+        epoch, marks = settings.input_epoch, await _marks(context, partition.topic)
+        if await _is_recreated(context, [mark for mark in marks if mark.source.epoch == epoch]):
+            raise Stopped(replica.recreated_text(partition.topic, epoch))
+        # The epoch is raised for one of the two input topics. The other goes on from where it was.
+        before = [mark for mark in marks if mark.source.epoch == epoch - 1]
+        if before and not await _is_recreated(context, before):
+            committed = await context.log.committed(settings.intake_group_of(epoch - 1), partition)
+        return max(start, committed or 0)
     offset = committed if reached is None else reached
     if offset > end:
         raise Stopped(replica.recreated_text(partition.topic, settings.input_epoch))
@@ -27,27 +34,26 @@ async def resume_at(context: Context, partition: Partition, reader: Reader, reac
     return max(offset, start)
 
 
-async def _refuse_if_recreated(context: Context, topic: str) -> None:
-    """Owners notice this too, but only those that had heard from the same partition; the others would count
-    its events now, and again once the epoch is raised."""
-    epoch = context.settings.input_epoch
-    offsets: dict[int, int] = {}
-    stamps: dict[int, int] = {}
+async def _marks(context: Context, topic: str) -> list[Mark]:
+    found: list[Mark] = []
     async with context.restoring:  # one copy in memory at a time
         for number in range(context.partitions):
-            try:
-                marks = (await replica.read_only(context, number)).marks
-            except Stopped:
-                continue  # its owner says why; the other partitions must not wait for it
-            for source, mark in marks.items():
-                if source.topic == topic and source.epoch == epoch:
-                    at = source.partition
-                    offsets[at] = max(offsets.get(at, 0), mark.position >> INDEX_BITS)
-                    stamps[at] = max(stamps.get(at, -1), mark.newest_stamp)
-    partitions = await context.log.partitions(topic)
-    for number, offset in offsets.items():
-        if number >= partitions or await _is_anew(context, Partition(topic, number), offset, stamps[number]):
-            raise Stopped(replica.recreated_text(topic, epoch))
+            with suppress(Stopped):  # its owner says why; the other partitions must not wait for it
+                found += (await replica.read_only(context, number)).marks.values()
+    return [mark for mark in found if mark.source.topic == topic]
+
+
+async def _is_recreated(context: Context, marks: list[Mark]) -> bool:
+    """Owners notice this too, but only those that had heard from the same partition; the others would count
+    its events now, and again once the epoch is raised."""
+    for source in dict.fromkeys(mark.source for mark in marks):
+        ours = [mark for mark in marks if mark.source == source]
+        if any(mark.recreated for mark in ours) or source.partition >= await context.log.partitions(source.topic):
+            return True
+        counted, stamp = max(mark.position for mark in ours) >> INDEX_BITS, max(mark.newest_stamp for mark in ours)
+        if await _is_anew(context, Partition(source.topic, source.partition), counted, stamp):
+            return True
+    return False
 
 
 async def _is_anew(context: Context, partition: Partition, counted: int, newest_stamp: int) -> bool:

@@ -23,7 +23,10 @@ class PoolInventory(_Own):
 
 
 class JobRequirements(_Own):
-    """What a job needs, so that no exclusion takes it away. It replaces what was sent for the job before."""
+    """What a job needs, so that no exclusion takes it away.
+
+    It replaces what was sent for the job before, except that a missing `rerunnable` stays as it was.
+    """
 
     job_id: str
     required_nodes: list[str] | None = None

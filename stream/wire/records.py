@@ -229,7 +229,7 @@ def _own(body: own.Own, account: str, time: int, ticks: int | None) -> Fact:
     if isinstance(body, own.JobRequirements):
         required = _names(body.required_nodes or [], "requiredNodes")
         nodes, slots = body.min_nodes or 0, body.min_slots or 0
-        return facts.JobRequirements(pool, time, 0, job, required, nodes, slots, body.rerunnable is not False)
+        return facts.JobRequirements(pool, time, 0, job, required, nodes, slots, body.rerunnable)
     node = _id(body.node_name, "$.properties.nodeName")
     moment = time * times.TICKS_PER_MS if ticks is None else ticks
     identity = _identity(f"{moment}\0nodefailure\0{pool}\0{job}\0{node}")

@@ -49,7 +49,9 @@ def test_events_in_commands_out_and_the_same_figures_after_a_restart(kafka):
 def test_a_node_is_released_on_time_with_no_further_event(kafka):
     kafka.create("events", 2)
     kafka.send(events.sick())  # a new deployment reads from the start
-    service = kafka.run(settings={"policy.exclusion_seconds": 2, "log_format": "json"})
+    service = kafka.run(
+        settings={"policy.exclusion_seconds": 2, "policy.max_exclusion_seconds": 2, "log_format": "json"}
+    )
     add, remove = eventually(lambda: len(found := kafka.read("commands")) == 2 and found)
     assert (remove["type"], remove["issuedAt"]) == ("RemoveExcludedNodes", add["expiresAt"])
     service.stop()

@@ -170,6 +170,16 @@ async def test_a_recreated_input_that_is_longer(world):
 
 
 @in_a_world
+async def test_a_raised_epoch_does_not_read_the_other_input_again(world):
+    await (await work(world)).finish()
+    world.send(*[events.body()] * 4)
+    await (await restart(world)).finish()
+    recreate(world, "t.control", keep_offsets=False)
+    world.send(events.body())
+    assert retries(await restart(world, settings=msgspec.structs.replace(SETTINGS, input_epoch=1))) == 35
+
+
+@in_a_world
 async def test_a_repeat_newer_than_all_before_it_is_noticed_by_the_owner(world):
     process = await work(world)
     fact = journal.decode(next(m.value for m in world.shelf("journal", HOME).ever if b"pool-01" in m.value))

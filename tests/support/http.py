@@ -52,11 +52,17 @@ def serving(handler, authority=None):
         await web.TCPSite(runner, HOST, 0, ssl_context=authority and authority.server_context()).start()
         return runner
 
+    async def stop(runner):
+        await runner.cleanup()
+        for task in (hanging := asyncio.all_tasks() - {asyncio.current_task()}):
+            task.cancel()
+        await asyncio.gather(*hanging, return_exceptions=True)
+
     runner = asyncio.run_coroutine_threadsafe(start(), loop).result()
     try:
         yield f"{'https' if authority else 'http'}://{HOST}:{runner.addresses[0][1]}"
     finally:
-        asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+        asyncio.run_coroutine_threadsafe(stop(runner), loop).result()
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
         loop.close()

@@ -1,0 +1,165 @@
+"""An applier's process: it follows the commands and the claims, surveys the scheduler, and reports back.
+
+It joins no consumer group. Each copy reads everything, so none depends on another.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import closing, suppress
+from functools import partial
+
+import msgspec
+
+from stream.apply.reconciler import Reconciler
+from stream.apply.scheduler import Finding, Problem, Scheduler
+from stream.core.commands import Command
+from stream.core.units import DAY
+from stream.service.context import Stopped
+from stream.service.group import POLL
+from stream.service.log import Log, LogError, Message, OutOfRange, Partition
+from stream.service.vitals import logger
+from stream.wire import own
+
+_UNSENT = 20_000  # reports held while the broker is away; the oldest go first
+_LAST_WORDS = 5.0
+
+
+class Applier:
+    def __init__(
+        self,
+        log: Log,
+        scheduler: Scheduler,
+        dry_run: bool = False,
+        clock: Callable[[], int] = lambda: time.time_ns() // 10**6,
+    ) -> None:
+        self._log, self._scheduler, self._dry_run, self._clock = log, scheduler, dry_run, clock
+        self._settings = scheduler.settings
+        self.reconciler = Reconciler(log, scheduler, clock, self._report, dry_run)
+        self.health = self.reconciler.health
+        self.health.waiting("start", "waiting for the claims and the commands")
+        self._offsets: dict[Partition, int] = {}
+        self._unsent: dict[object, bytes] = {}
+        self._to_send = asyncio.Event()
+
+    async def run(self, stop: asyncio.Event, prepare: Callable[[], Awaitable[None]]) -> None:
+        """`prepare` makes the topics. Claimed nodes stay out when it stops, for the next applier to release."""
+        working = asyncio.create_task(self._work(prepare))
+        stopping = asyncio.create_task(stop.wait())
+        await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
+        stopping.cancel()
+        working.cancel()
+        with suppress(asyncio.CancelledError):
+            await working
+        await self.reconciler.stop()
+        with suppress(LogError, Stopped, TimeoutError):
+            async with asyncio.timeout(_LAST_WORDS):
+                await self._send()
+
+    async def _work(self, prepare: Callable[[], Awaitable[None]]) -> None:
+        async def start() -> None:
+            await prepare()
+            await self.reconciler.claims.sync()
+            topic = self._settings.topic("commands")
+            for number in range(await self._log.partitions(topic)):
+                await self._follow(Partition(topic, number), until_the_end=True)
+
+        await self._persist("start", start)
+        self.health.retire("start")
+        self.reconciler.start()
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._keep_sending())
+            tasks.create_task(self._keep_surveying())
+            for partition in self._offsets:
+                tasks.create_task(self._persist(str(partition), partial(self._follow, partition)))
+
+    async def _persist(self, part: str, work: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            self.health.beat(part)
+            try:
+                await work()
+            except (LogError, Stopped) as error:
+                self.health.failing(part, str(error))
+                await asyncio.sleep(1)
+            else:
+                self.health.well(part)
+                return
+
+    async def _follow(self, partition: Partition, until_the_end: bool = False) -> None:
+        with closing(self._log.reader(partition)) as reader:
+            if partition not in self._offsets:
+                self._offsets[partition] = (await reader.bounds())[0]
+            wait = 0.0
+            while True:
+                try:
+                    batch = await reader.read(self._offsets[partition], wait)
+                except OutOfRange:
+                    self._offsets[partition] = (await reader.bounds())[0]
+                    continue
+                for message in batch.messages:
+                    self._take(message, partition)
+                self._offsets[partition] = batch.next_offset
+                if until_the_end:
+                    self.health.beat("start")
+                    if batch.next_offset >= batch.end:
+                        return
+                else:
+                    self.health.beat(str(partition))
+                    self.health.well(str(partition))
+                    wait = POLL
+
+    def _take(self, message: Message, partition: Partition) -> None:
+        try:
+            command = msgspec.json.decode(message.value or b"", type=Command)
+            if command.schema_version != 1:
+                raise ValueError(f"its schemaVersion is {command.schema_version}")
+        except (ValueError, RecursionError) as error:
+            logger.error("passing over the message at offset %d of %s: %s", message.offset, partition, error)
+            return
+        for target in self.reconciler.wanted.take(command):
+            self.reconciler.wake(target)
+
+    def _report(self, finding: Finding) -> None:
+        if self._dry_run:
+            return
+        record = finding.record
+        data = own.encode(finding.account, record, finding.time or self._clock())
+        key = (finding.account, record.pool_id) if isinstance(record, own.PoolInventory) else data
+        self._unsent.pop(key, None)
+        self._unsent[key] = data
+        if len(self._unsent) > _UNSENT:
+            del self._unsent[next(iter(self._unsent))]
+        self._to_send.set()
+
+    async def _keep_sending(self) -> None:
+        while True:
+            self._to_send.clear()
+            await self._persist("reports", self._send)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(1 if self.reconciler.claims.unsaved else POLL):
+                    await self._to_send.wait()
+
+    async def _send(self) -> None:
+        if not self._dry_run:
+            await self.reconciler.claims.sync()
+        if going := dict(self._unsent):
+            await self._log.append(Partition(self._settings.topic("control"), 0), [(None, d) for d in going.values()])
+            self._unsent = {key: data for key, data in self._unsent.items() if going.get(key) is not data}
+
+    async def _keep_surveying(self) -> None:
+        reconciler = self.reconciler
+        while True:
+            try:
+                async for found in self._scheduler.survey([case.target for case in reconciler.cases.values()]):
+                    if isinstance(found, Problem):
+                        logger.warning("%s", found.detail)
+                    else:
+                        self._report(found)
+                self.health.well("scheduler")
+            except Problem as problem:
+                self.health.failing("scheduler", problem.detail)
+            except Exception as error:  # releases must go on
+                logger.exception("a fault in poolwarden")
+                self.health.failing("scheduler", f"a fault in poolwarden: {type(error).__name__}")
+            reconciler.wanted.prune(self._clock() - 7 * DAY, {key[:2] for key in reconciler.cases})
+            await asyncio.sleep(self._settings.apply.check_seconds)

@@ -1,0 +1,115 @@
+"""The exclusions that appliers have made and must undo, kept in a compacted topic.
+
+Each call to the scheduler has a claim of its own, so one copy that drops a claim cannot drop another's with it.
+"""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import closing
+from typing import Final
+from uuid import uuid4
+
+import msgspec
+from msgspec import Struct
+
+from stream.apply.scheduler import Scheduler, Target
+from stream.apply.wanted import Claim, Order
+from stream.service.context import Stopped
+from stream.service.log import Log, Message, Partition
+from stream.service.vitals import logger
+
+FORMAT: Final = 1
+_TIMEOUTS_IN_A_CALL = 3
+
+
+class _Versioned(Struct):
+    format: int
+
+
+class Claims:
+    """`on_new` is told of each claim that is read, whoever wrote it."""
+
+    def __init__(
+        self, log: Log, scheduler: Scheduler, clock: Callable[[], int], on_new: Callable[[Target], None]
+    ) -> None:
+        self._log, self._partition = log, Partition(scheduler.settings.topic("claims"), 0)
+        self._scheduler, self._clock, self._on_new = scheduler.name, clock, on_new
+        self._longest_call = round(_TIMEOUTS_IN_A_CALL * scheduler.timeout * 1000)
+        self._spent: set[bytes] = set()
+        self._by_key: dict[bytes, Claim] = {}
+        self._by_target: dict[tuple[str, str, str], dict[bytes, Claim]] = {}
+        self._dropped: dict[bytes, None] = {}  # here, but not yet in the topic
+        self._offset = 0
+        self._lock = asyncio.Lock()
+
+    def of(self, target: Target) -> list[Claim]:
+        """The oldest first."""
+        return sorted(self._by_target.get(target.key, {}).values(), key=lambda claim: claim.sequence)
+
+    def spent(self, target: Target) -> list[Claim]:
+        """Those whose call is over: this process saw it end, or it was made too long ago to be under way."""
+        long_ago = self._clock() - self._longest_call
+        return [claim for claim in self.of(target) if claim.key in self._spent or claim.made < long_ago]
+
+    def mark_spent(self, claim: Claim) -> None:
+        self._spent.add(claim.key)
+
+    async def sync(self) -> None:
+        """Write what was dropped, and read what any copy has written."""
+        async with self._lock:
+            if keys := list(self._dropped):
+                await self._log.append(self._partition, [(key, None) for key in keys])
+            with closing(self._log.reader(self._partition)) as reader:
+                start, end = await reader.bounds()
+                self._offset = self._offset if start <= self._offset <= end else start
+                while self._offset < end:
+                    batch = await reader.read(self._offset)
+                    for message in batch.messages:
+                        self._take(message)
+                    self._offset = batch.next_offset
+            for key in keys:
+                self._dropped.pop(key, None)
+
+    async def put(self, order: Order, born: int | None) -> Claim:
+        async with self._lock:
+            add = order.command.command_id, order.command.sequence, order.expires
+            claim = Claim(FORMAT, self._scheduler, *order.target, *add, born, self._clock(), uuid4().hex)
+            await self._log.append(self._partition, [(claim.key, msgspec.json.encode(claim))])
+            self._hold(claim)
+            return claim
+
+    def drop(self, claims: list[Claim]) -> None:
+        """At once, even while the broker is away. The topic follows at the next `sync`."""
+        for claim in claims:
+            self._forget(claim.key)
+            self._dropped[claim.key] = None
+
+    @property
+    def unsaved(self) -> bool:
+        return bool(self._dropped)
+
+    def _take(self, message: Message) -> None:
+        if message.value is None:
+            self._forget(message.key or b"")
+            return
+        where = f"the claim at offset {message.offset} of {self._partition}"
+        try:
+            if (version := msgspec.json.decode(message.value, type=_Versioned).format) > FORMAT:
+                raise Stopped(f"{where} has format {version}, and this release reads up to {FORMAT}; run a newer one")
+            claim = msgspec.json.decode(message.value, type=Claim)
+        except (ValueError, RecursionError) as error:
+            logger.error("%s cannot be read (%s); if it names a node, release that by hand", where, error)
+            return
+        if claim.scheduler == self._scheduler and claim.key not in self._dropped and claim.key not in self._by_key:
+            self._hold(claim)
+            self._on_new(claim.target)
+
+    def _hold(self, claim: Claim) -> None:
+        self._by_key[claim.key] = self._by_target.setdefault(claim.target.key, {})[claim.key] = claim
+
+    def _forget(self, key: bytes) -> None:
+        self._spent.discard(key)
+        if claim := self._by_key.pop(key, None):
+            del self._by_target[claim.target.key][key]
+            if not self._by_target[claim.target.key]:
+                del self._by_target[claim.target.key]

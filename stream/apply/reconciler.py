@@ -1,0 +1,160 @@
+"""Keeps each node as it should be: one task for each, which tries, backs off, and checks again now and then."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
+
+from stream.apply import steps
+from stream.apply.claims import Claims
+from stream.apply.scheduler import Finding, Problem, Scheduler, Target
+from stream.apply.wanted import Order, Wanted
+from stream.core.facts import Outcome
+from stream.service.context import Stopped
+from stream.service.log import Log, LogError
+from stream.service.vitals import Health, logger
+from stream.wire.own import CommandResult
+
+_LONGEST_BACK_OFF = 60.0
+
+
+@dataclass
+class _Case:
+    target: Target
+    woken: asyncio.Event = field(default_factory=asyncio.Event)
+    task: asyncio.Task[None] | None = None
+    last: tuple[str, Outcome, str] | None = None  # the command, and what came of it
+    overdue: bool = False
+
+
+class Reconciler:
+    def __init__(
+        self,
+        log: Log,
+        scheduler: Scheduler,
+        clock: Callable[[], int],
+        report: Callable[[Finding], None],
+        dry_run: bool,
+    ) -> None:
+        self._scheduler, self._clock, self._report, self._dry_run = scheduler, clock, report, dry_run
+        self.wanted = Wanted()
+        self.claims = Claims(log, scheduler, clock, self.wake)
+        self.health = Health(scheduler.settings.stall_seconds)
+        #: (action, outcome) -> how often
+        self.actions: Counter[tuple[str, Outcome]] = Counter()
+        self.cases: dict[tuple[str, str, str], _Case] = {}
+        self._started = False
+        self._pools: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._warned: set[str] = set()
+
+    def wake(self, target: Target) -> None:
+        if not self._scheduler.handles(target.pool_key):
+            self.wanted.forget(target)
+            self._warn_once(f"commands for account {target.account} are passed over unless apply.pools matches them")
+            return
+        case = self.cases.setdefault(target.key, _Case(target))
+        case.woken.set()
+        if self._started and case.task is None:
+            case.task = asyncio.create_task(self._attend(case))
+
+    def start(self) -> None:
+        """Once the claims and the commands have both been read. What is over and done with is passed over."""
+        self._started = True
+        for case in list(self.cases.values()):
+            if self.claims.of(case.target) or ((order := self._order(case)) and order.out):
+                self.wake(case.target)
+            else:
+                self._close(case)
+
+    async def stop(self) -> None:
+        self._started = False
+        tasks = [case.task for case in self.cases.values() if case.task]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _order(self, case: _Case) -> Order | None:
+        return self.wanted.order(case.target, self.claims.of(case.target), self._clock())
+
+    def _close(self, case: _Case) -> None:
+        del self.cases[case.target.key]
+        self.wanted.forget(case.target)
+
+    async def _attend(self, case: _Case) -> None:
+        settings, failures = self._scheduler.settings.apply, 0
+        turn = self._pools.setdefault(case.target.pool_key, asyncio.Lock())  # a slow pool holds up only itself
+        while True:
+            async with turn:
+                case.woken.clear()
+                if (order := self._order(case)) is None:
+                    break
+                problem = await self._try(case, order)
+            pause = settings.check_seconds
+            case.overdue = problem is not None and problem.outcome == "failed" and not order.out
+            if problem and problem.outcome == "failed":
+                pause = max(
+                    problem.retry_after, min(_LONGEST_BACK_OFF, settings.retry_seconds * 2 ** min(failures, 20))
+                )
+                failures += 1
+            elif order.out or case.woken.is_set() or (self.claims.of(case.target) and not self._dry_run):
+                failures = 0
+            else:
+                break
+            if order.expires is not None:
+                pause = min(pause, (order.expires - self._clock()) / 1000)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause):
+                    await case.woken.wait()
+        self._close(case)
+
+    async def _try(self, case: _Case, order: Order) -> Problem | None:
+        command, action = order.command, "exclude" if order.out else "release"
+        same = case.last if case.last and case.last[0] == command.command_id else None
+        if same and (order.out or self._dry_run) and self._is_settled(same[1]):
+            return None
+        problem, changed = None, False
+        try:
+            if self._dry_run:
+                logger.info("dry run: %s %s", await steps.rehearse(self._scheduler, order), order.target)
+            else:
+                changed = await (steps.exclude if order.out else steps.release)(self._scheduler, self.claims, order)
+        except Problem as error:
+            problem = error
+        except (LogError, Stopped) as error:
+            problem = Problem("failed", f"no claim could be made: {error}")
+        except Exception as error:
+            logger.exception("a fault in poolwarden")
+            problem = Problem("failed", f"a fault in poolwarden: {type(error).__name__}")
+        if not (order.out or problem or changed) and case.last and case.last[1] in ("foreign", "unsupported"):
+            problem = Problem(case.last[1], "this applier had not excluded it")
+        outcome, detail = (problem.outcome, problem.detail) if problem else ("applied", "")
+        case.last = command.command_id, outcome, detail
+        if changed or (problem and (outcome == "failed" or case.last != same)):
+            self.actions[action, outcome] += 1
+        if changed:
+            logger.info("%sd %s", action, order.target)
+        if case.last != same:
+            if outcome == "unsupported":
+                if order.out:
+                    self._warn_once(detail)
+            elif problem:
+                logger.warning("cannot %s %s (%s): %s", action, order.target, outcome, detail)
+            if order.answer:
+                result = CommandResult(
+                    command.pool_id, command.command_id, [order.target.node], outcome, detail or None
+                )
+                self._report(Finding(command.account, result))
+        return problem
+
+    def _is_settled(self, outcome: Outcome) -> bool:
+        """What was applied is checked again, where it can be; and so is a node that someone else keeps out."""
+        if outcome in ("applied", "foreign"):
+            return self._dry_run or not self._scheduler.can_be_read
+        return outcome != "failed"
+
+    def _warn_once(self, text: str) -> None:
+        if text not in self._warned and len(self._warned) < 1000:
+            self._warned.add(text)
+            logger.warning("%s", text)

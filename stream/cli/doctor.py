@@ -1,0 +1,155 @@
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextlib import closing
+
+import click
+
+from stream import config, kafka
+from stream.apply import SCHEDULERS
+from stream.apply.scheduler import Problem
+from stream.cli import tables
+from stream.cli.common import Source, now_ms, reaches_kafka
+from stream.config import Settings, SettingsError
+from stream.core import facts
+from stream.core.units import HORIZON, duration, plural
+from stream.kafka import KafkaLog, topics
+from stream.service.context import Stopped
+from stream.service.fleet import Fleet
+from stream.service.log import LogError, Partition
+from stream.wire.events import Event, Rejection, read_message
+
+_SAMPLE = 500  # messages from the end of each partition
+
+
+class _Findings:
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+
+    def add(self, mark: str, hop: str, text: str) -> None:
+        self.counts[mark] += 1
+        tables.say(f"{mark:<5} {hop:<12} {text}")
+
+    async def of(self, hop: str, check: Callable[[], Awaitable[None]]) -> bool:
+        try:
+            await check()
+        except (LogError, Stopped, SettingsError, Problem) as error:
+            self.add("FAIL", hop, str(error))
+            return False
+        return True
+
+
+@click.command()
+@reaches_kafka
+def doctor(source: Source) -> None:
+    """Check the settings and then each hop, and say how to mend what is wrong. It changes nothing.
+
+    \b
+    Example:
+      poolwarden doctor --config poolwarden.toml
+    """
+    found = _Findings()
+    try:
+        settings = source.load()
+    except SettingsError as error:
+        found.add("FAIL", "settings", str(error))
+        if source.flags["bootstrap"]:  # enough to go on with
+            asyncio.run(_check_all(found, config.load(None, source.flags, {})))
+        raise SystemExit(2) from None
+    found.add("ok", "settings", f"mode {settings.policy.mode}, scopes {' and '.join(settings.policy.scopes)}")
+    asyncio.run(_check_all(found, settings))
+    raise SystemExit(1 if found.counts["FAIL"] else 0)
+
+
+async def _check_all(found: _Findings, settings: Settings) -> None:
+    async def broker() -> None:
+        async with kafka.connect(settings) as log:
+            await log.cluster.refresh()
+            security = log.cluster.profile.security
+            found.add(
+                "ok", "broker", f"{plural(len(log.cluster.brokers), 'broker')} at {log.cluster.profile.bootstrap}"
+            )
+            found.add("ok", "sign-in", f"{security['security_protocol']} {security.get('sasl_mechanism', '')}".strip())
+            await found.of("topics", lambda: _topics(found, log, settings))
+            await found.of("events", lambda: _events(found, log, settings))
+            await found.of("service", lambda: _service(found, log, settings))
+
+    if not await found.of("broker", broker):
+        found.add("skip", "topics", "and the events and the service, which need the broker")
+    await _schedulers(found, settings)
+
+
+async def _topics(found: _Findings, log: KafkaLog, settings: Settings) -> None:
+    faults = []
+    for need in topics.needs(settings, log.cluster).values():
+        if need.name in log.cluster.leaders:
+            faults += await topics.faults(log.cluster, need)
+        else:
+            faults.append(f"{need} is missing, or hidden from this user; create it, or let `poolwarden run` do so")
+    for fault in faults:
+        found.add("FAIL", "topics", fault)
+    if not faults:
+        found.add("ok", "topics", "all seven are there, with the settings that they need")
+
+
+async def _events(found: _Findings, log: KafkaLog, settings: Settings) -> None:
+    topic = settings.topic("events")
+    events: list[Event] = []
+    for number in range(await log.partitions(topic)):
+        with closing(log.reader(Partition(topic, number))) as reader:
+            start, end = await reader.bounds()
+            for message in (await reader.read(max(start, end - _SAMPLE))).messages:
+                events += read_message(message.value, message.timestamp)
+    if rejected := [event for event in events if isinstance(event, Rejection)]:
+        text = f"{len(rejected)} of the last {len(events)} are rejected, such as: {rejected[-1].detail}"
+        found.add("warn", "events", f"{text}; {settings.topic('dead_letters')} has them all")
+    usable = [event for event in events if event is not None and not isinstance(event, Rejection)]
+    if not usable:
+        found.add("warn", "events", f"{topic} has no event of Batch's; send ServiceLog to it, as docs/input.md says")
+        return
+    age = max(0, now_ms() - max(event.time for event in usable))
+    if age > HORIZON:
+        found.add(
+            "warn", "events", f"the newest is {duration(age)} old, too old to judge by; check the route from Batch"
+        )
+    else:
+        found.add(
+            "ok", "events", f"{len(usable)} of the last {len(events)} are of use; the newest is {duration(age)} old"
+        )
+    failures = [event for event in usable if isinstance(event, facts.ScheduleFail | facts.NodeFailure)]
+    named = sum(bool(event.node) for event in failures)
+    if failures and not named:
+        mend = "send Batch's task events too, or run `poolwarden apply azure-batch`, which asks Batch"
+        found.add("warn", "nodes", f"none of {plural(len(failures), 'schedule failure')} names a node; {mend}")
+    elif failures:
+        found.add("ok", "nodes", f"{named} of {plural(len(failures), 'schedule failure')} name a node")
+
+
+async def _service(found: _Findings, log: KafkaLog, settings: Settings) -> None:
+    fleet = await Fleet.read(log, settings)
+    if fleet.is_unattended(now_ms()) or not any(copy.offset for copy in fleet.replicas):
+        found.add("FAIL", "service", "nothing attends to the journal; start `poolwarden run`, and read its /readyz")
+    elif any(copy.machine.state.policy != settings.policy for copy in fleet.replicas):
+        found.add("warn", "service", "the policy in force is not the one in these settings; send the service SIGHUP")
+    else:
+        found.add(
+            "ok",
+            "service",
+            f"the state has {plural(sum(1 for _ in fleet.wards()), 'pool')}, and no deadline is overdue",
+        )
+
+
+async def _schedulers(found: _Findings, settings: Settings) -> None:
+    table = settings.apply
+    chosen = {"azure-batch": table.azure_batch.endpoint, "hpcpack": table.hpcpack.url, "webhook": table.webhook.url}
+    for name in filter(chosen.get, chosen):
+
+        async def check(name: str = name) -> None:
+            async with SCHEDULERS[name](settings) as scheduler:
+                found.add("ok", name, await scheduler.check())
+
+        await found.of(name, check)
+    if chosen["azure-batch"] and "job" in settings.policy.scopes:
+        found.add("warn", "azure-batch", 'Batch cannot keep one job off a node; set policy.scopes = ["pool"]')
+    if not any(chosen.values()):
+        found.add("skip", "scheduler", "none is set under [apply], so no command is carried out with these settings")

@@ -1,0 +1,148 @@
+"""The real azure-batch client, against the stand-in."""
+
+import sys
+import time
+
+import pytest
+
+from stream.apply import AzureBatch
+from stream.config import SettingsError
+from tests.support import http
+from tests.support.applying import QUICK, Bench, settings_of, until
+from tests.support.schedulers import LOST, Batch, iso
+
+
+@pytest.fixture
+def batch():
+    with Batch() as stand_in:
+        yield stand_in
+
+
+@pytest.fixture
+async def bench(batch):
+    bench = Bench()
+    async with bench.applier(AzureBatch(settings_of(batch.settings | QUICK))):
+        yield bench
+
+
+async def test_a_node_is_drained_and_comes_back(batch, bench):
+    await bench.outcome(bench.add("node-07"), "applied")
+    assert bench.claims() == ["node-07"]
+    await bench.outcome(bench.remove("node-07"), "applied")
+    assert batch.changes == [("node-07", "disabled", "taskcompletion"), ("node-07", "enabled", None)]
+    await until(lambda: not bench.claims())
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        (409, "NodeBeingRebooted"),
+        (429, ""),
+        (503, "ServerBusy"),
+        (403, "AuthenticationFailed"),
+        (404, ""),
+        (307, "x", {"Location": "/"}),
+        LOST,
+    ],
+    ids=str,
+)
+async def test_what_may_pass_is_tried_again_in_both_directions(batch, bench, fault):
+    for command, out in ((bench.add, ["node-07"]), (bench.remove, [])):
+        batch.faults["node-07"] = [fault, fault]
+        await bench.outcome(sent := command("node-07"), "applied")
+        assert (bench.results(sent)[0]["outcome"], batch.out()) == ("failed", out)
+        batch.faults.clear()
+
+
+async def test_retry_after_is_obeyed(batch, bench):
+    batch.faults["node-07"] = [(429, "TooManyRequests", {"Retry-After": "1"})]
+    began = time.monotonic()
+    await bench.outcome(bench.add("node-07"), "applied")
+    assert time.monotonic() - began >= 1
+
+
+async def test_already_in_the_target_state_is_success(batch, bench):
+    class Overtaken(tuple):
+        def __iter__(self):
+            batch.pools["pool-01"]["node-07"]["schedulingState"] = "disabled"
+            return iter((409, "NodeAlreadyInTargetSchedulingState"))
+
+    batch.faults["node-07"] = [Overtaken()]
+    await bench.outcome(sent := bench.add("node-07"), "applied")
+    assert len(bench.results(sent)) == 1
+
+
+async def test_outcomes_that_are_final(batch, bench):
+    batch.faults |= {"node-01": [(400, "InvalidRequestBody")], "node-02": [(409, "PoolBeingDeleted")]}
+    await bench.outcome(bench.add("node-01"), "refused")
+    await bench.outcome(bench.add("node-02"), "gone")
+    await bench.outcome(bench.add("nowhere"), "gone")
+    await bench.outcome(bench.add("node-03", pool="nowhere"), "gone")
+    assert "scopes" in (await bench.outcome(bench.add("node-04", job="j"), "unsupported"))["detail"]
+    assert (batch.out(), bench.claims()) == ([], [])
+
+
+async def test_a_node_that_someone_else_disabled_stays_so(batch, bench):
+    batch.allocate("node-07", at=0, state="disabled")
+    await bench.outcome(bench.add("node-07"), "foreign")
+    await bench.outcome(bench.remove("node-07"), "foreign")
+    assert (batch.out(), batch.changes, bench.shelf("claims").ever) == (["node-07"], [], [])
+
+
+@pytest.mark.parametrize("state", ["enabled", "disabled"])
+async def test_a_new_machine_under_an_old_id_is_left_alone(batch, bench, state):
+    await bench.outcome(sent := bench.add("node-07"), "applied")
+    batch.allocate("node-07", state=state)
+    await bench.outcome(sent, "gone")
+    await until(lambda: not bench.claims())
+    await bench.outcome(bench.remove("node-07"), "applied")
+    assert len(batch.changes) == 1
+
+
+async def test_ids_stay_text_in_a_url(batch, bench):
+    names = ["a/b", "../node-01", "a b,c", "-x", "a?b#c", "%2e%2e", "\x1b[2J", "ü"]
+    for name in names:
+        batch.allocate(name, at=0)
+        await bench.outcome(bench.add(name), "applied")
+    await bench.outcome(bench.add(".."), "refused")
+    assert batch.out() == names
+
+
+async def test_it_reports_paged_inventories_and_failed_preparations(batch, bench):
+    def status(node, result, ago):
+        run = {"result": result, "endTime": iso(time.time() - ago), "failureInfo": {"code": "DiskFull"}}
+        return {"poolId": "pool-01", "nodeId": node, "jobPreparationTaskExecutionInfo": run}
+
+    fine = [status(f"node-{n:02}", "success", 5) for n in range(5)]
+    batch.preparations = {
+        "ended": None,
+        "j": [*fine, status("node-08", "failure", 4000), status("node-09", "failure", 5)],
+    }
+    await until(lambda: len(bench.reports("PoolInventory")) > 3)
+    assert bench.reports("PoolInventory")[0] == {
+        "poolId": "pool-01",
+        "nodeNames": [*batch.pools["pool-01"]],
+        "taskSlotsPerNode": 4,
+    }
+    assert bench.reports("NodeFailure") == [
+        {"poolId": "pool-01", "jobId": "j", "nodeName": "node-09", "code": "DiskFull"}
+    ]
+
+
+async def test_entra_id(tmp_path):
+    authority = http.Authority(tmp_path)
+    with Batch(authority) as batch, http.entra(authority) as (entra, scopes):
+        given = batch.settings | entra | {"apply.azure_batch.key": None, "apply.azure_batch.ca_file": authority.file}
+        async with (bench := Bench()).applier(AzureBatch(settings_of(given | QUICK))):
+            await bench.outcome(bench.add("node-07"), "applied")
+        async with bench.applier(AzureBatch(settings_of(given | {"entra.client_secret": "wrong"}))) as applier:
+            assert "Bad secret" in await until(lambda: applier.health.problems.get("scheduler"))
+    assert set(scopes) == {"https://batch.core.windows.net//.default"}
+
+
+def test_no_credential_is_guessed_and_a_missing_extra_is_named(batch, monkeypatch):
+    with pytest.raises(SettingsError, match=r"set apply\.azure_batch\.key, or entra\.credential"):
+        AzureBatch(settings_of(batch.settings | {"apply.azure_batch.key": None}))
+    monkeypatch.setitem(sys.modules, "azure.batch.aio", None)
+    with pytest.raises(SettingsError, match=r"pip install '\.\[azure-batch\]'"):
+        AzureBatch(settings_of(batch.settings))

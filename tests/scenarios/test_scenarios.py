@@ -1,0 +1,161 @@
+"""Runs each .txt file in this folder through the Engine. `pytest tests/scenarios --rewrite` writes the output anew.
+
+A file opens with what it shows. A line that starts with ">" is a step, and the indented lines are its output.
+
+    policy KEY=TOML ...                 change the policy
+    pool NODES [slots=N]                an inventory; NODES are names or ranges, such as n1..n20
+    size N                              a resize
+    fail NODES [job=a,b] [times=1] [every=10s] [task=T] [code=C] [late=0s] [instances=1] [as=task]
+                                        each time, each node fails once, for the jobs in turn; "-" is no node
+    succeed NODES [job=a] [times=1] [every=10s]
+    needs JOB [required=NODES] [nodes=N] [slots=N] [rerunnable=false]
+    end JOB / delete                    a job ends / the pool is deleted
+    ACTION NODES [job=J] [for=TIME]     an operator's request
+    wait TIME / wait-for-release / show
+"""
+
+import json
+import re
+import tomllib
+from itertools import count
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from stream import Engine, Policy
+from tests.support import events
+from tests.support.events import T0
+
+
+def span(text):
+    return int(float(text[:-1]) * {"s": 1, "m": 60, "h": 3600, "d": 86_400}[text[-1]] * 1000)
+
+
+def expand(words):
+    names = []
+    for word in words:
+        match = re.fullmatch(r"n(\d+)\.\.n(\d+)", word)
+        names += [f"n{n}" for n in range(int(match[1]), int(match[2]) + 1)] if match else [word]
+    return names
+
+
+class Runner:
+    def __init__(self):
+        self.policy, self.engine, self.now, self.output, self.serial = {}, Engine(), T0, [], count()
+        self.engine.advance(T0)
+
+    def step(self, line):
+        verb, *words = line.split()
+        options = dict(word.split("=", 1) for word in words if "=" in word)
+        names, self.output = expand(word for word in words if "=" not in word), []
+        if method := getattr(self, "do_" + verb.replace("-", "_"), None):
+            method(names, options)
+        else:
+            self.request(verb, names, options)
+        return self.output
+
+    def take(self, commands):
+        for one in commands:
+            verb, end = (
+                ("ADD", f" until {(one.expires_at or ' ' * 11 + 'released')[11:19]}")
+                if "Add" in one.type
+                else ("REMOVE", "")
+            )
+            where = f"job {one.job_id}" if one.job_id else "the pool"
+            why = one.reason.summary if one.reason.code == "repeated_failures" else one.reason.code
+            self.output.append(f"{one.issued_at[11:19]} {verb} {','.join(one.node_names)} for {where}{end}: {why}")
+
+    def send(self, record):
+        self.take(self.engine.control(json.dumps(record), self.now))
+
+    def do_policy(self, _, options):
+        self.policy |= tomllib.loads("\n".join(f"{key}={value}" for key, value in options.items()))
+        self.take(self.engine.set_policy(msgspec.convert(self.policy, Policy)))
+
+    def do_pool(self, names, options):
+        self.send(events.own("PoolInventory", nodeNames=names, taskSlotsPerNode=options.get("slots")))
+
+    def do_size(self, names, _):
+        self.send(events.record("PoolResizeCompleteEvent", {"id": "pool-01", "currentDedicatedNodes": names[0]}))
+
+    def do_delete(self, *_):
+        self.send(events.record("PoolDeleteCompleteEvent", {"id": "pool-01"}))
+
+    def attempts(self, names, options):
+        jobs, every = options.get("job", "a").split(","), span(options.get("every", "10s"))
+        for turn in range(int(options.get("times", 1))):
+            for index, node in enumerate(names):
+                self.now += every // len(names)
+                fields = {"job": jobs[(turn + index) % len(jobs)], "task": options.get("task", f"t{next(self.serial)}")}
+                yield self.now - span(options.get("late", "0s")), node.strip("-"), fields
+
+    def do_fail(self, names, options):
+        for at, node, fields in self.attempts(names, options):
+            if options.get("as") == "task":
+                for operation in ("TaskFailEvent", "TaskCompleteEvent"):
+                    self.send(events.task_event(operation, at, node, exitCode=1, **fields))
+            else:
+                self.send(
+                    events.failure(at, node, **fields, **{k: options[k] for k in ("code", "instances") if k in options})
+                )
+
+    def do_succeed(self, names, options):
+        for at, node, fields in self.attempts(names, options):
+            self.send(events.success(at, node, **fields))
+
+    def do_needs(self, names, options):
+        required = expand(options["required"].split(",")) if "required" in options else None
+        needs = {
+            "minNodes": options.get("nodes"),
+            "minSlots": options.get("slots"),
+            "rerunnable": options.get("rerunnable"),
+        }
+        self.send(events.own("JobRequirements", jobId=names[0], requiredNodes=required, **needs))
+
+    def do_end(self, names, _):
+        self.send(events.own("JobEnded", jobId=names[0]))
+
+    def do_wait(self, names, _):
+        self.now += span(names[0])
+        self.take(self.engine.advance(self.now))
+
+    def do_wait_for_release(self, *_):
+        while not self.output:
+            self.do_wait(["1s"], {})
+
+    def do_show(self, *_):
+        for pool in self.engine.report().pools:
+            parts = {
+                "out": pool.exclusions,
+                "would be out": pool.hypothetical_exclusions,
+                "withheld": pool.withheld_nodes,
+            }
+            text = f"retries {pool.retries}" + ", hold" * pool.hold + ", paused" * pool.paused
+            for name, some in parts.items():
+                shown = [
+                    one.node_name
+                    + f"/{one.job_id}" * bool(one.job_id)
+                    + f" ({getattr(one, 'reason', '')})" * (name == "withheld")
+                    for one in some
+                ]
+                text += f"; {name}: {', '.join(shown)}" * bool(some)
+            self.output.append(text)
+
+    def request(self, action, names, options):
+        seconds, name = span(options["for"]) / 1000 if "for" in options else None, f"r{next(self.serial)}"
+        details = {"nodeNames": names, "jobId": options.get("job"), "forSeconds": seconds, "requestId": name}
+        self.send(events.own("OperatorRequest", "*" if options.get("all") else "pool-01", action=action, **details))
+        if not (answer := self.engine._machine.state.answers[name]).done:
+            self.output.append(f"refused, {answer.text}")
+
+
+@pytest.mark.parametrize("file", sorted(Path(__file__).parent.glob("*.txt")), ids=lambda file: file.stem)
+def test_scenario(file, request):
+    runner, lines = Runner(), []
+    for line in file.read_text().splitlines():
+        if not line.startswith("    "):
+            lines += [line, *(f"    {out}" for out in (runner.step(line[1:]) if line.startswith(">") else ()))]
+    if request.config.getoption("--rewrite"):
+        file.write_text("\n".join(lines) + "\n")
+    assert lines == file.read_text().splitlines()

@@ -1,0 +1,95 @@
+"""An applier in this process, on the in-memory Log, with commands written by hand."""
+
+import asyncio
+import itertools
+import json
+import time
+from contextlib import asynccontextmanager
+from random import Random
+
+import msgspec
+
+from stream.apply.applier import Applier
+from stream.config import load
+from stream.core.commands import ADD, REMOVE, Command, Reason
+from stream.core.units import iso, iso_or_none
+from stream.service.log import Partition
+from tests.support import events
+from tests.support.memory_log import Broker, Client
+
+QUICK = {"apply.retry_seconds": 0.02, "apply.requests_per_second": 1000, "apply.check_seconds": 0.3}
+
+
+def settings_of(given):
+    variables = {"POOLWARDEN_" + key.upper().replace(".", "_"): str(v) for key, v in given.items() if v is not None}
+    return load(environ=variables | {"POOLWARDEN_PREFIX": "t"})
+
+
+async def until(check, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "it never came true"
+        await asyncio.sleep(0.01)
+    return result
+
+
+class Bench:
+    def __init__(self, clock=events.now, seed=0):
+        self.broker = Broker(Random(seed), {"t.commands": 1, "t.control": 1, "t.claims": 1})
+        self.clock, self._numbers, self._lists = clock, itertools.count(1), {}
+
+    def shelf(self, role):
+        return self.broker.shelves[Partition(f"t.{role}", 0)]
+
+    def command(self, kind, *nodes, pool="pool-01", job=None, seconds=None, account="lab"):
+        listed = [name for name in self._lists.get((pool, job), []) if name not in nodes] + [*nodes] * (kind == ADD)
+        self._lists[pool, job], number, now = listed, next(self._numbers), self.clock()
+        command = Command(
+            command_id=f"c{number}",
+            sequence=now * 1000 + number,
+            type=kind,
+            account=account,
+            pool_id=pool,
+            job_id=job,
+            node_names=list(nodes),
+            excluded_nodes=listed,
+            issued_at=iso(now),
+            expires_at=iso_or_none(None if seconds is None else now + int(seconds * 1000)),
+            reason=Reason("operator", "A test."),
+        )
+        self.shelf("commands").add(command.key.encode(), msgspec.json.encode(command))
+        return command.command_id
+
+    def add(self, *nodes, **options):
+        return self.command(ADD, *nodes, **options)
+
+    def remove(self, *nodes, **options):
+        return self.command(REMOVE, *nodes, **options)
+
+    def reports(self, operation):
+        records = (json.loads(message.value) for message in self.shelf("control").ever)
+        return [record["properties"] for record in records if record["operationName"] == operation]
+
+    def results(self, command_id):
+        return [one for one in self.reports("CommandResult") if one["commandId"] == command_id]
+
+    async def outcome(self, command_id, wanted):
+        """Wait until this is the command's latest outcome. Returns the result."""
+        await until(lambda: [one["outcome"] for one in self.results(command_id)][-1:] == [wanted])
+        return self.results(command_id)[-1]
+
+    def claims(self):
+        latest = {message.key: message.value for message in self.shelf("claims").ever}
+        return [json.loads(value)["nodeName"] for value in latest.values() if value]
+
+    @asynccontextmanager
+    async def applier(self, scheduler, dry_run=False):
+        async with scheduler:
+            applier, stop = Applier(Client(self.broker), scheduler, dry_run, self.clock), asyncio.Event()
+            running = asyncio.create_task(applier.run(stop, lambda: asyncio.sleep(0)))
+            try:
+                await until(lambda: "start" not in applier.health.problems)
+                yield applier
+            finally:
+                stop.set()
+                await running
