@@ -1,14 +1,25 @@
 import json
 from pathlib import Path
 
-from scripts import schemas
+import yaml
+
+from scripts import dashboards, rules, schemas
 
 ROOT = Path(__file__).parents[1]
+_HEADING = "# Written by `make generate` from scripts/rules.py.\n"
 
 
 def files() -> dict[Path, str]:
     as_json = {f"docs/schemas/{name}.json": schema for name, schema in schemas.all_schemas().items()}
-    return {ROOT / path: json.dumps(value, indent=2) + "\n" for path, value in as_json.items()}
+    as_json |= {f"deploy/grafana/dashboards/{name}.json": one for name, one in dashboards.all_dashboards().items()}
+    as_yaml = {
+        "deploy/prometheus/rules/recording.yml": rules.recording(),
+        "deploy/prometheus/rules/alerts.yml": rules.alerting(),
+    }
+    found = {ROOT / path: json.dumps(value, indent=2) + "\n" for path, value in as_json.items()}
+    return found | {
+        ROOT / path: _HEADING + yaml.safe_dump(value, sort_keys=False, width=116) for path, value in as_yaml.items()
+    }
 
 
 if __name__ == "__main__":

@@ -1,0 +1,129 @@
+# Written by `make generate` from scripts/rules.py.
+groups:
+- name: poolwarden.alerts
+  rules:
+  - alert: PoolwardenSlotShortage
+    expr: pool:poolwarden_shortage_slots > 0
+    for: 30m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.account }}/{{ $labels.pool }} has been short of slots for 30 minutes; now by {{ $value }}.'
+      runbook: docs/monitoring.md#poolwardenslotshortage
+  - alert: PoolwardenTasksCannotFit
+    expr: pool:poolwarden_unfittable_tasks > 0
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $value }} tasks of {{ $labels.account }}/{{ $labels.pool }} need more than the pool can ever give.'
+      runbook: docs/monitoring.md#poolwardentaskscannotfit
+  - alert: PoolwardenPoolFailingAllOver
+    expr: pool:poolwarden_hold == 1
+    for: 10m
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $labels.account }}/{{ $labels.pool }} fails on half of its nodes or more.'
+      runbook: docs/monitoring.md#poolwardenpoolfailingallover
+  - alert: PoolwardenCapReached
+    expr: pool:poolwarden_withheld_nodes{reason="cap"} > 0
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.account }}/{{ $labels.pool }} is at its cap, and {{ $value }} sick nodes stay in.'
+      runbook: docs/monitoring.md#poolwardencapreached
+  - alert: PoolwardenNodeExcludedRepeatedly
+    expr: max_over_time(pool:poolwarden_excluded_node_strikes[15m]) >= 4
+    for: 0m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.node }} of {{ $labels.account }}/{{ $labels.pool }} has been excluded {{ $value }} times in
+        a row.'
+      runbook: docs/monitoring.md#poolwardennodeexcludedrepeatedly
+  - alert: PoolwardenExclusionNotApplied
+    expr: sum by (account, pool) (pool:poolwarden_exclusions_not_applied) > 0
+    for: 4m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $value }} exclusions of {{ $labels.account }}/{{ $labels.pool }} have not taken effect.'
+      runbook: docs/monitoring.md#poolwardenexclusionnotapplied
+  - alert: PoolwardenReleaseFailed
+    expr: pool:poolwarden_failed_releases > 0 or (max(poolwarden_applier_overdue_releases) > 0 unless max(pool:poolwarden_failed_releases)
+      > 0)
+    for: 5m
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $value }} nodes should be back, and the scheduler still keeps them out.'
+      runbook: docs/monitoring.md#poolwardenreleasefailed
+  - alert: PoolwardenNoEvents
+    expr: time() - max(pool:poolwarden_last_event_timestamp_seconds) > 7200 or (max(poolwarden_journal_partitions offset
+      2h) unless max(pool:poolwarden_last_event_timestamp_seconds))
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: No pool has had an event for two hours.
+      runbook: docs/monitoring.md#poolwardennoevents
+  - alert: PoolwardenDeadLetters
+    expr: sum by (reason) (increase(poolwarden_dead_letters_total[30m])) > 0
+    for: 0m
+    labels:
+      severity: warning
+    annotations:
+      summary: Events are being rejected as {{ $labels.reason }}.
+      runbook: docs/monitoring.md#poolwardendeadletters
+  - alert: PoolwardenLag
+    expr: sum by (topic) (max by (topic, partition) (poolwarden_lag_messages)) > 1000
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.topic }} has been over 1,000 messages behind for 10 minutes.'
+      runbook: docs/monitoring.md#poolwardenlag
+  - alert: PoolwardenPartitionWithoutOwner
+    expr: max(poolwarden_journal_partitions) - (count(max by (partition) (poolwarden_partition_owned)) or vector(0)) >
+      0 or absent(poolwarden_journal_partitions)
+    for: 5m
+    labels:
+      severity: critical
+    annotations:
+      summary: Part of the journal has no owner, so its pools are not counted or judged.
+      runbook: docs/monitoring.md#poolwardenpartitionwithoutowner
+  - alert: PoolwardenPauseForgotten
+    expr: time() - min by (account, pool) (poolwarden_pause_start_timestamp_seconds) > 14400
+    for: 0m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.account }}/{{ $labels.pool }} has been paused for over four hours.'
+      runbook: docs/monitoring.md#poolwardenpauseforgotten
+  - alert: PoolwardenNotReady
+    expr: poolwarden_ready == 0
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.instance }} has not been ready for 10 minutes.'
+      runbook: docs/monitoring.md#poolwardennotready
+  - alert: PoolwardenEventsLost
+    expr: sum(poolwarden_skipped_messages_total > 0 unless poolwarden_skipped_messages_total == poolwarden_skipped_messages_total
+      offset 1h)
+    for: 0m
+    labels:
+      severity: critical
+    annotations:
+      summary: Retention removed events before they were read.
+      runbook: docs/monitoring.md#poolwardeneventslost
+  - alert: PoolwardenStateBoundReached
+    expr: sum by (bound) (delta(max by (bound, partition) (poolwarden_state_overflows_total)[30m:1m])) > 0
+    for: 0m
+    labels:
+      severity: warning
+    annotations:
+      summary: The state is at its bound on {{ $labels.bound }}; totals stay exact, the rest does not.
+      runbook: docs/monitoring.md#poolwardenstateboundreached

@@ -1,0 +1,187 @@
+"""Prometheus rules. Dashboards and alerts read the recorded series, never a pool's raw ones.
+
+A pool's series move between processes, so each is first reduced to one with `max`. A group's series are then
+summed over the journal partitions. For the moments in which nobody exports a partition, a process's last
+value stands in, so that a failover shows no dip.
+"""
+
+from typing import Any, NamedTuple
+
+from stream.monitor.families import POOL
+
+#: How long the last value stands in. It must outlast a failover: the session timeout, and a restore.
+HOLD = "2m"
+_NOT_SUMMED = {"hold", "paused", "observing", "last_event_timestamp_seconds", "excluded_node_strikes"}
+_LABELS = {
+    "schedule_retries_total": "cause",
+    "commands_total": "type",
+    "withheld_total": "reason",
+    "apply_results_total": "outcome",
+    "excluded_nodes": "scope",
+    "exclusions_not_applied": "state",
+    "withheld_nodes": "reason",
+    "excluded_node_strikes": "node, scope",
+}
+#: Series that go when what they tell of is over, so that their absence must not be bridged.
+_COME_AND_GO = ("withheld_nodes", "excluded_node_strikes")
+_FIRST_SEEN = "first_seen_timestamp_seconds"
+
+
+def _expression(name: str) -> str:
+    by, raw = ", ".join(filter(None, ("account, pool", _LABELS.get(name)))), f"poolwarden_{name}"
+    over = "min" if name == _FIRST_SEEN else "max" if name in _NOT_SUMMED else "sum"
+
+    def reduced(*choices: str) -> str:
+        return f"{over} by ({by}) ({' or '.join(f'max by ({by}, partition) ({one})' for one in choices)})"
+
+    if name in _COME_AND_GO:
+        return reduced(raw)
+    if POOL[name].kind == "gauge":
+        return reduced(raw, f"last_over_time({raw}[{HOLD}])")
+    # The greatest, since two owners overlap for a moment. A part that drops out of a sum would look like a reset.
+    total = reduced(f'max_over_time({raw}{{partition!=""}}[1h])', f"max_over_time({raw}[{HOLD}])")
+    # A new pool's series begins with one 0, so that `increase` sees its first events.
+    new = f"time() - pool:poolwarden_{_FIRST_SEEN} < 300"
+    return f"(0 * {total} and on (account, pool) ({new}) unless pool:{raw}) or {total}"
+
+
+def recording() -> dict[str, Any]:
+    names = sorted(POOL, key=lambda name: name != _FIRST_SEEN)
+    rules = [{"record": f"pool:poolwarden_{name}", "expr": _expression(name)} for name in names]
+    return {"groups": [{"name": "poolwarden.pools", "rules": rules}]}
+
+
+class Alert(NamedTuple):
+    name: str
+    severity: str
+    expression: str
+    lasting: str
+    summary: str
+
+
+_POOL, _VALUE = "{{ $labels.account }}/{{ $labels.pool }}", "{{ $value }}"
+_LAST_EVENT = "max(pool:poolwarden_last_event_timestamp_seconds)"
+UNOWNED = "max(poolwarden_journal_partitions) - (count(max by (partition) (poolwarden_partition_owned)) or vector(0))"
+_SKIPPED = "poolwarden_skipped_messages_total"
+ALERTS = [
+    Alert(
+        "SlotShortage",
+        "warning",
+        "pool:poolwarden_shortage_slots > 0",
+        "30m",
+        f"{_POOL} has been short of slots for 30 minutes; now by {_VALUE}.",
+    ),
+    Alert(
+        "TasksCannotFit",
+        "warning",
+        "pool:poolwarden_unfittable_tasks > 0",
+        "15m",
+        f"{_VALUE} tasks of {_POOL} need more than the pool can ever give.",
+    ),
+    Alert(
+        "PoolFailingAllOver",
+        "critical",
+        "pool:poolwarden_hold == 1",
+        "10m",
+        f"{_POOL} fails on half of its nodes or more.",
+    ),
+    Alert(
+        "CapReached",
+        "warning",
+        'pool:poolwarden_withheld_nodes{reason="cap"} > 0',
+        "10m",
+        f"{_POOL} is at its cap, and {_VALUE} sick nodes stay in.",
+    ),
+    Alert(
+        "NodeExcludedRepeatedly",
+        "warning",
+        "max_over_time(pool:poolwarden_excluded_node_strikes[15m]) >= 4",
+        "0m",
+        "{{ $labels.node }}" + f" of {_POOL} has been excluded {_VALUE} times in a row.",
+    ),
+    Alert(
+        "ExclusionNotApplied",
+        "warning",
+        "sum by (account, pool) (pool:poolwarden_exclusions_not_applied) > 0",
+        "4m",
+        f"{_VALUE} exclusions of {_POOL} have not taken effect.",
+    ),
+    Alert(
+        "ReleaseFailed",
+        "critical",
+        "pool:poolwarden_failed_releases > 0 or "
+        "(max(poolwarden_applier_overdue_releases) > 0 unless max(pool:poolwarden_failed_releases) > 0)",
+        "5m",
+        f"{_VALUE} nodes should be back, and the scheduler still keeps them out.",
+    ),
+    Alert(
+        "NoEvents",
+        "warning",
+        f"time() - {_LAST_EVENT} > 7200 or (max(poolwarden_journal_partitions offset 2h) unless {_LAST_EVENT})",
+        "5m",
+        "No pool has had an event for two hours.",
+    ),
+    Alert(
+        "DeadLetters",
+        "warning",
+        "sum by (reason) (increase(poolwarden_dead_letters_total[30m])) > 0",
+        "0m",
+        "Events are being rejected as {{ $labels.reason }}.",
+    ),
+    Alert(
+        "Lag",
+        "warning",
+        "sum by (topic) (max by (topic, partition) (poolwarden_lag_messages)) > 1000",
+        "10m",
+        "{{ $labels.topic }} has been over 1,000 messages behind for 10 minutes.",
+    ),
+    Alert(
+        "PartitionWithoutOwner",
+        "critical",
+        f"{UNOWNED} > 0 or absent(poolwarden_journal_partitions)",
+        "5m",
+        "Part of the journal has no owner, so its pools are not counted or judged.",
+    ),
+    Alert(
+        "PauseForgotten",
+        "warning",
+        "time() - min by (account, pool) (poolwarden_pause_start_timestamp_seconds) > 14400",
+        "0m",
+        f"{_POOL} has been paused for over four hours.",
+    ),
+    Alert(
+        "NotReady",
+        "warning",
+        "poolwarden_ready == 0",
+        "10m",
+        "{{ $labels.instance }} has not been ready for 10 minutes.",
+    ),
+    Alert(
+        "EventsLost",
+        "critical",
+        f"sum({_SKIPPED} > 0 unless {_SKIPPED} == {_SKIPPED} offset 1h)",
+        "0m",
+        "Retention removed events before they were read.",
+    ),
+    Alert(
+        "StateBoundReached",
+        "warning",
+        "sum by (bound) (delta(max by (bound, partition) (poolwarden_state_overflows_total)[30m:1m])) > 0",
+        "0m",
+        "The state is at its bound on {{ $labels.bound }}; totals stay exact, the rest does not.",
+    ),
+]
+
+
+def alerting() -> dict[str, Any]:
+    rules = [
+        {
+            "alert": f"Poolwarden{alert.name}",
+            "expr": alert.expression,
+            "for": alert.lasting,
+            "labels": {"severity": alert.severity},
+            "annotations": {"summary": alert.summary, "runbook": f"docs/monitoring.md#poolwarden{alert.name.lower()}"},
+        }
+        for alert in ALERTS
+    ]
+    return {"groups": [{"name": "poolwarden.alerts", "rules": rules}]}
