@@ -4,7 +4,7 @@ These functions see every event, so they are written for speed.
 """
 
 from stream.core import evidence, facts, review, tasks
-from stream.core.causes import blames_node
+from stream.core.causes import BLAMELESS
 from stream.core.facts import NodeFailure, ScheduleFail, TaskNews
 from stream.core.model import OVERFLOW, Failure, Job
 from stream.core.units import HORIZON
@@ -12,25 +12,29 @@ from stream.core.ward import Ward
 
 
 def schedule_failed(ward: Ward, fact: ScheduleFail, time: int, now: int) -> None:
-    pool = ward.pool
-    cause = ward.causes.get(fact.code.lower()) or ("capacity" if fact.about_slots or not fact.node else "other")
+    pool, named = ward.pool, fact.node
+    cause = ward.causes.get(fact.code) or ward.causes.get(fact.code.lower())
+    cause = cause or ("capacity" if fact.about_slots or not named else "other")
     counters = pool.counters
-    counters.retries[cause] = counters.retries.get(cause, 0) + 1
-    if not fact.node:
+    try:
+        counters.retries[cause] += 1
+    except KeyError:
+        counters.retries[cause] = 1
+    if not named:
         counters.unnamed += 1
     if time > pool.event_time:
         pool.event_time = time
     if now - time > HORIZON:
         return
     job_key, task_key = fact.job.lower(), fact.task.lower()
-    job = _job(ward, job_key, fact.job, time)
-    if job is None:
+    job = pool.jobs.get(job_key)
+    if (job is None or job.seen != now or job.ended) and (job := _job(ward, job_key, fact.job, time)) is None:
         return
     waits = not job.ended and now - time < HORIZON
     if waits and tasks.failed_to_schedule(ward, job, task_key, fact, time, cause == "capacity"):
         review.reconsider(ward)
-    if fact.node and blames_node(cause):
-        _accuse(ward, fact.node, job, Failure(time, job_key, task_key, fact.code))
+    if named and cause not in BLAMELESS and (node := pool.nodes.get(key := named.lower()) or ward.node(key, named)):
+        review.on_failure(ward, key, node, job, Failure(time, job_key, task_key, fact.code))
 
 
 def task_news(ward: Ward, fact: TaskNews, time: int, now: int) -> None:
@@ -42,8 +46,8 @@ def task_news(ward: Ward, fact: TaskNews, time: int, now: int) -> None:
     if now - time > HORIZON:
         return
     job_key, task_key = fact.job.lower(), fact.task.lower()
-    job = _job(ward, job_key, fact.job, time)
-    if job is None:
+    job = pool.jobs.get(job_key)
+    if (job is None or job.seen != now or job.ended) and (job := _job(ward, job_key, fact.job, time)) is None:
         return
     if tasks.moved_on(ward, job, task_key, fact.task, time):
         review.reconsider(ward)
@@ -77,9 +81,10 @@ def _job(ward: Ward, key: str, name: str, time: int) -> Job | None:
 
 
 def _accuse(ward: Ward, name: str, job: Job, failure: Failure) -> None:
-    if failure.half and not blames_node(ward.causes.get(failure.code.lower())):
+    """For failures that are reported twice."""
+    if ward.causes.get(failure.code.lower()) in BLAMELESS:
         return
     key = name.lower()
     node = ward.node(key, name)
-    if node is not None and not (failure.half and evidence.is_other_half(ward, node, failure)):
+    if node is not None and not evidence.is_other_half(ward, node, failure):
         review.on_failure(ward, key, node, job, failure)

@@ -1,6 +1,7 @@
 """Whose fault an error code points at."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Literal, TypeAlias, get_args
 
 Cause: TypeAlias = Literal["capacity", "node", "job", "other"]
@@ -39,16 +40,20 @@ CODES: dict[Cause, tuple[str, ...]] = {
     ),
 }
 
-_BUILT_IN = {code.lower(): cause for cause, codes in CODES.items() for code in codes}
+#: A failure of these causes is no evidence against the node that it names. One with an unknown code is.
+BLAMELESS = ("capacity", "job")
 
 
 def table(extra: Mapping[str, Cause]) -> Mapping[str, Cause]:
-    """The causes by lower-case code, with the user's codes laid over the built-in ones."""
-    if not extra:
-        return _BUILT_IN
-    return _BUILT_IN | {code.strip().lower(): cause for code, cause in extra.items()}
+    """The causes by lower-case code, with the user's codes laid over the built-in ones.
+
+    The built-in codes are there as Azure spells them too, which spares most events a change of case.
+    """
+    return _table(tuple(extra.items()))
 
 
-def blames_node(cause: Cause | None) -> bool:
-    """Whether a failure that names a node is evidence against it. An unknown code is."""
-    return cause != "capacity" and cause != "job"
+@lru_cache(64)
+def _table(extra: tuple[tuple[str, Cause], ...]) -> Mapping[str, Cause]:
+    built_in = [(code, cause) for cause, codes in CODES.items() for code in codes]
+    folded = {code.strip().lower(): cause for code, cause in (*built_in, *extra)}
+    return folded | {code: folded[code.lower()] for code, _ in built_in}

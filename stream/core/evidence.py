@@ -63,9 +63,9 @@ def record_failure(ward: Ward, key: str, node: Node, job: Job, failure: Failure)
         if failure.stray:
             tally.strays[minute] = tally.strays.get(minute, 0) + 1
         before = tally.nodes.get(key)
-        if before is None or before < minute - 2:
-            tally.joined = max(tally.joined, failure.time)
         if before is None or before < minute:
+            if before is None or before < minute - 2:
+                tally.joined = max(tally.joined, failure.time)
             tally.nodes[key] = minute
             tally.latest[minute] = tally.latest.get(minute, 0) + 1
             if before is not None:

@@ -5,7 +5,7 @@ A node is convicted when a healthy one would hardly ever have such a run of fail
 for another at once, so failures come in runs even by luck; the chance of a run is therefore negative binomial,
 not Poisson. Each of the node's latest runs is tried, from the shortest up.
 
-The rest of the core knows only `verdicts`, `still_stands`, `weigh_up` and `Verdict`.
+The rest of the core knows only the public functions here, and `Verdict`.
 """
 
 from collections import Counter
@@ -89,6 +89,24 @@ def still_stands(ward: Ward, key: str, scope: str, exclusion: Exclusion) -> bool
     # Half the bar will do, or a node near it would go out and in with every failure of a peer.
     return any(
         (v := trial.best(some)) and v.surprise >= v.bar - log(ward.policy.luck_hours) / 2 for some in (grounds, since)
+    )
+
+
+def may_stand_out(ward: Ward, key: str) -> bool:
+    """A quick test, which spares the trial of a node that has failed no more than any other in an outage."""
+    node = ward.pool.nodes.get(key)
+    if node is None or not node.failures:
+        return False
+    latest = {failure.job: failure.time for failure in node.failures}
+
+    def is_usual(scope: str, count: int, time: int) -> bool:
+        episode = evidence.tally_of(ward, scope).episode
+        return episode is not None and survey.covers(episode, time) and count < RATIO * episode.level
+
+    counts = Counter([failure.job for failure in node.failures])
+    return not (
+        is_usual(POOL, len(node.failures), node.failures[-1].time)
+        or all(is_usual(job, count, latest[job]) for job, count in counts.items())
     )
 
 

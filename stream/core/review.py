@@ -1,6 +1,6 @@
 """When to judge, and what follows: it joins the survey, the judging, the guards and the lists.
 
-A failure is judged at once while the pool's budget lasts. The budget grows with time and with events, so
+A failure is judged at once, unless its node is one of a crowd, while the pool's budget lasts. The budget grows with time and with events, so
 the work per event is bounded however hard a pool fails. What it cannot pay for waits for the next review,
 a few seconds later.
 """
@@ -15,7 +15,7 @@ from stream.core.ward import Ward
 
 REVIEW_AFTER: Final = 5 * SECOND
 # The budget's unit is what one failure earns.
-_JUDGEMENT = 64
+_JUDGEMENT = 256
 _PER_SECOND = 4 * _JUDGEMENT
 _FULL = 256 * _JUDGEMENT
 #: Obstacles to the pool's list that leave a job's own list worth trying.
@@ -23,33 +23,25 @@ _TRY_JOBS = ("required_node", "job_minimum", "last_node", "cap", "list_full")
 
 
 def on_failure(ward: Ward, key: str, node: Node, job: Job, failure: Failure) -> None:
-    pool, now = ward.pool, ward.state.clock
+    pool = ward.pool
     wandered = evidence.record_failure(ward, key, node, job, failure)
     pool.stirred[failure.job] = None
-    if pool.review_due == NEVER:
-        pool.review_due = now + REVIEW_AFTER
-        ward.wake_at(pool.review_due)
-    if now - pool.budget_time >= SECOND:
-        pool.budget = min(_FULL, pool.budget + (now - pool.budget_time) // SECOND * _PER_SECOND)
-        pool.budget_time = now
     pool.budget += 1
-
+    if pool.review_due == NEVER:
+        _plan_review(ward)
     count = len(node.failures)
-    if count >= judging.fewest_failures(ward, node) and not failure.void:
+    if (count >= ward.policy.min_failures or node.records) and not failure.void:
+        crowd = survey.crowd(ward, node, job, failure)
         # A long list is dear to judge, and one more failure changes little in it.
-        price = _JUDGEMENT * (1 + count // 8)
-        if pool.budget >= price:
-            pool.budget -= price
+        if crowd == survey.ALONE and _pay(ward, 1 + count // 8):
             if judge(ward, key):
                 return
-        else:
+        elif crowd != survey.LIKE_MOST:
             pool.suspects[key] = None
-    if pool.lists and (wandered or pool.tally.fresh * 8 >= len(pool.tally.nodes) >= survey.FEWEST):
-        price = _JUDGEMENT * (1 + sum(pool.tally.failures.values()) // 64)
-        if pool.budget >= price:
-            pool.budget -= price
-            _survey(ward)
-            _take_back(ward)
+    stale = pool.lists and (wandered or pool.tally.fresh * 8 >= len(pool.tally.nodes) >= survey.FEWEST)
+    if stale and _pay(ward, 1 + sum(pool.tally.failures.values()) // 64):
+        _survey(ward)
+        _take_back(ward)
 
 
 def review(ward: Ward) -> None:
@@ -58,7 +50,7 @@ def review(ward: Ward) -> None:
     _survey(ward)
     _take_back(ward)
     suspects, pool.suspects = pool.suspects, {}
-    _judge_worst_first(ward, list(suspects))
+    _judge_worst_first(ward, [key for key in suspects if key in pool.withheld or judging.may_stand_out(ward, key)])
 
 
 def judge(ward: Ward, key: str) -> bool:
@@ -186,5 +178,21 @@ def _take_back(ward: Ward) -> None:
     if released:
         for key in list(ward.pool.withheld):
             ward.pool.suspects[key] = None
-        ward.pool.review_due = min(ward.pool.review_due, ward.state.clock + REVIEW_AFTER)
-        ward.wake_at(ward.pool.review_due)
+        _plan_review(ward)
+
+
+def _plan_review(ward: Ward) -> None:
+    pool = ward.pool
+    pool.review_due = min(pool.review_due, ward.state.clock + REVIEW_AFTER)
+    ward.wake_at(pool.review_due)
+
+
+def _pay(ward: Ward, judgements: int) -> bool:
+    pool, now = ward.pool, ward.state.clock
+    if now - pool.budget_time >= SECOND:
+        pool.budget = min(_FULL, pool.budget + (now - pool.budget_time) // SECOND * _PER_SECOND)
+        pool.budget_time = now
+    if pool.budget < judgements * _JUDGEMENT:
+        return False
+    pool.budget -= judgements * _JUDGEMENT
+    return True

@@ -11,7 +11,7 @@ from itertools import islice
 from statistics import median
 from typing import Final, NamedTuple
 
-from stream.core.model import POOL, Episode, Failure, Node, Tally
+from stream.core.model import POOL, Episode, Failure, Job, Node, Tally
 from stream.core.units import HORIZON, MINUTE, plural
 from stream.core.ward import Ward
 
@@ -21,6 +21,7 @@ SAMPLE: Final = 64
 FEWEST: Final = 3
 #: The size assumed for a pool of unknown size, unless more nodes were seen.
 ASSUMED_SIZE: Final = 16
+ALONE, LIKE_MANY, LIKE_MOST = range(3)
 _HOLD = 5 * MINUTE
 _LOUDEST = 16
 
@@ -43,6 +44,22 @@ def size(ward: Ward) -> int:
 
 def covers(episode: Episode | None, time: int) -> bool:
     return episode is not None and episode.start - SPAN <= time <= episode.until + MINUTE
+
+
+def crowd(ward: Ward, node: Node, job: Job, failure: Failure) -> int:
+    """Whether a node fails as many others have in the last minute or two. It sees most events, so it is quick."""
+    pool, minute = ward.pool, failure.time // MINUTE
+    latest = (job.tally or pool.tally).latest
+    if (failing := latest.get(minute, 0) + latest.get(minute - 1, 0) + latest.get(minute + 1, 0)) < FEWEST:
+        return ALONE
+    nodes = pool.size or max(len(pool.nodes), ASSUMED_SIZE)
+    most, latest, failures = failing * 2 > nodes, pool.tally.latest, pool.tally.failures
+    if (failing := latest.get(minute, 0) + latest.get(minute - 1, 0) + latest.get(minute + 1, 0)) * 4 < nodes:
+        return ALONE
+    twice = 2 * (failures.get(minute, 0) + failures.get(minute - 1, 0) + failures.get(minute + 1, 0)) // failing + 1
+    if len(node.failures) > twice and node.failures[-twice - 1].time >= (minute - 1) * MINUTE:
+        return ALONE
+    return LIKE_MOST if most else LIKE_MANY
 
 
 def survey_job(ward: Ward, key: str) -> None:

@@ -56,7 +56,7 @@ def failed_to_schedule(ward: Ward, job: Job, key: str, fact: ScheduleFail, time:
     """Note a recent schedule failure. True if the job's minimum number of nodes may have changed."""
     task = job.tasks.get(key)
     until = ward.state.clock + WAIT
-    shape = (fact.instances - 1) << _INSTANCES | fact.slots << 1 | capacity
+    shape = (fact.instances - 1) * _GANG + fact.slots * 2 + capacity
     if task is None:
         shared = ward.shared
         if shared.tasks >= ward.policy.max_tasks:
@@ -74,9 +74,16 @@ def failed_to_schedule(ward: Ward, job: Job, key: str, fact: ScheduleFail, time:
     task.time = time
     task.version, task.max_retries, task.manager = fact.version, fact.max_retries, fact.manager
     changed = False
-    if not task.until or task.shape != shape:
-        changed = _stop_waiting(ward.pool, job, task) | _start_waiting(ward.pool, job, shape)
-        task.shape = shape
+    if not task.until:
+        changed, task.shape = _start_waiting(ward.pool, job, shape), shape
+    elif (before := task.shape) != shape:
+        for shapes in (ward.pool.shapes, job.shapes):
+            shapes[shape] = shapes.get(shape, 0) + 1
+            if shapes[before] > 1:
+                shapes[before] -= 1
+            else:
+                del shapes[before]
+        changed, task.shape = shape >= _GANG or before >= _GANG, shape
     task.until = until
     if until < task.due:
         ward.wake_task_at(job, key, task, until)

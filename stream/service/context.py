@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from stream.config import Settings
 from stream.service.log import Log, Partition
 from stream.service.vitals import Health, Stats
+from stream.wire.checkpoint import Mark
 
 
 class Stopped(Exception):
@@ -20,6 +21,8 @@ class Context:
     accept_gap: bool = False
     stats: Stats = field(default_factory=Stats)
     restoring: asyncio.Lock = field(default_factory=asyncio.Lock)
+    marks: list[Mark] = field(default_factory=list)  # see inputs.py
+    marks_read: float = float("-inf")
     health: Health = field(init=False)
 
     def __post_init__(self) -> None:

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from stream.service import replica
 from stream.service.context import Context, Stopped
 from stream.service.log import Partition, Reader
-from stream.service.vitals import logger
+from stream.service.vitals import logger, now
 from stream.wire.checkpoint import Mark
 from stream.wire.journal import INDEX_BITS
 
@@ -35,12 +35,16 @@ async def resume_at(context: Context, partition: Partition, reader: Reader, reac
 
 
 async def _marks(context: Context, topic: str) -> list[Mark]:
-    found: list[Mark] = []
-    async with context.restoring:  # one copy in memory at a time
-        for number in range(context.partitions):
-            with suppress(Stopped):  # its owner says why; the other partitions must not wait for it
-                found += (await replica.read_only(context, number)).marks.values()
-    return [mark for mark in found if mark.source.topic == topic]
+    """It takes a restore of everything, so the partitions that start together share one."""
+    asked = now()
+    async with context.restoring:
+        if context.marks_read < asked:
+            context.marks = []
+            for number in range(context.partitions):
+                with suppress(Stopped):  # its owner says why; the other partitions must not wait for it
+                    context.marks += (await replica.read_only(context, number)).marks.values()
+            context.marks_read = now()
+        return [mark for mark in context.marks if mark.source.topic == topic]
 
 
 async def _is_recreated(context: Context, marks: list[Mark]) -> bool:
