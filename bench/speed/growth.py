@@ -46,7 +46,9 @@ def week() -> None:
             pool = newest - rng.randrange(36)
             fields = {"pool": f"auto-{pool}", "job": f"job-{now // (20 * MINUTE)}", "task": f"t{rng.random()}"}
             node = f"node-{pool}-{rng.randrange(30)}"
-            records.append(events.success(now, node, **fields) if rng.random() < 0.9 else events.failure(now, node, **fields))
+            records.append(
+                events.success(now, node, **fields) if rng.random() < 0.9 else events.failure(now, node, **fields)
+            )
         sick = events.sick(f"sick-{now}", pool=f"auto-{newest}", at=now) if now % (7 * MINUTE) == 0 else []
         engine.feed(json.dumps([*records, *sick]), now)
         if (now + MINUTE - T0) % DAY == 0:

@@ -23,13 +23,23 @@ def _messages() -> Iterator[bytes]:
     for number in range(POOLS):
         pool, nodes = f"big-{number}", [f"tvmps_{uuid.uuid4().hex}{uuid.uuid4().hex}_d" for _ in range(NODES)]
         yield msgspec.json.encode(events.own("PoolInventory", pool, nodeNames=nodes))
-        waiting = [events.body(nodes[n] if n < NODES else " ", f"job-{n % 4}", uuid.uuid4().hex[:16], pool) for n in range(TASKS)]
+        waiting = [
+            events.body(nodes[n] if n < NODES else " ", f"job-{n % 4}", uuid.uuid4().hex[:16], pool)
+            for n in range(TASKS)
+        ]
         for start in range(0, TASKS, 50):
             yield msgspec.json.encode({"records": waiting[start : start + 50]})
 
 
 def _owns_all(process: Process, since: float) -> float:
-    eventually(lambda: process.get("/readyz")[0] == 200 and f"owners: this process has {JOURNAL_PARTITIONS} " in process.log().rpartition("owners: this process has 4 ")[2], every=0.05)
+    eventually(
+        lambda: (
+            process.get("/readyz")[0] == 200
+            and f"owners: this process has {JOURNAL_PARTITIONS} "
+            in process.log().rpartition("owners: this process has 4 ")[2]
+        ),
+        every=0.05,
+    )
     return time.time() - since
 
 
@@ -53,13 +63,19 @@ def run(bootstrap: str) -> None:
         delays = latency.probe(kafka, CHECKPOINT_SECONDS + 10, rate=100)
         stop.set(), scraper.join()
         checkpoints = service.metric("checkpoints_total") - checkpoints
-        print(f"event to command through {checkpoints:.0f} checkpoints and {len(scrapes)} scrapes: {latency.describe(delays)}")
-        print(f"a scrape takes {measure.spread(scrapes, '.1f')} s; checkpoints hold {service.metric('checkpoint_size_bytes') / 1e6:.0f} MB")
+        print(
+            f"event to command through {checkpoints:.0f} checkpoints and {len(scrapes)} scrapes: {latency.describe(delays)}"
+        )
+        print(
+            f"a scrape takes {measure.spread(scrapes, '.1f')} s; checkpoints hold {service.metric('checkpoint_size_bytes') / 1e6:.0f} MB"
+        )
         print(f"peak memory: {measure.memory(service.child.pid) / MIB:.0f} MiB")
 
         service.stop()
         began, first = time.time(), kafka.start("run")
-        print(f"from start to ready: {_owns_all(first, began):.1f} s, in {measure.memory(first.child.pid) / MIB:.0f} MiB")
+        print(
+            f"from start to ready: {_owns_all(first, began):.1f} s, in {measure.memory(first.child.pid) / MIB:.0f} MiB"
+        )
         for end in ("stop", "kill"):
             second = kafka.run()
             eventually(lambda: second.metric("partition_owned") == JOURNAL_PARTITIONS / 2, every=1)  # noqa: B023

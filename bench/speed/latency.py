@@ -16,7 +16,9 @@ from tests.support.deployment import Deployment
 def probe(kafka: Deployment, seconds: float, rate: int = 1000) -> list[float]:
     """In milliseconds. Ten nodes fall sick each second, each in a pool of its own."""
     topic, sent, delays = kafka.topic("events"), {}, []
-    producer = Producer(kafka.client | {"linger.ms": 1, "sticky.partitioning.linger.ms": 0, "socket.nagle.disable": True})
+    producer = Producer(
+        kafka.client | {"linger.ms": 1, "sticky.partitioning.linger.ms": 0, "socket.nagle.disable": True}
+    )
     consumer = Consumer(kafka.client | {"group.id": "probe", "fetch.wait.max.ms": 50})
     consumer.assign([TopicPartition(kafka.topic("commands"), 0, 0)])
     background = list(loads.messages(loads.LOADS[0], int(seconds * rate), events.now(), Counter()))

@@ -67,7 +67,10 @@ def run(bootstrap: str, count: int, rounds: int, others: tuple[str, ...] = tuple
             ratio = median(one.cpu / own.cpu for one, own in zip(some, results["poolwarden"], strict=True))
             cells = (spread(rate), spread(cost, ".1f"), f"{median(one.peak for one in some) / MIB:.0f}")
             first = name == "poolwarden"
-            print(f"| {load.name * first} | {name} | {' | '.join(cells)} | {'' if first else f'{ratio:.2f}x'} |", flush=True)
+            print(
+                f"| {load.name * first} | {name} | {' | '.join(cells)} | {'' if first else f'{ratio:.2f}x'} |",
+                flush=True,
+            )
 
 
 def divide(bootstrap: str, count: int) -> None:

@@ -1,0 +1,52 @@
+image:
+  # No image is published: build deploy/Dockerfile and push it to a registry of yours.
+  repository: poolwarden
+  tag: "" # the chart's appVersion if empty
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# The TOML file, for the service and the applier alike: --set-file settings=poolwarden.toml
+settings: |
+  bootstrap = "kafka:9092"
+
+  [policy]
+  mode = "observe"
+
+# Variables from existing Secrets, such as POOLWARDEN_KAFKA_PASSWORD: {name: kafka, key: password}
+secretEnv: {}
+# Existing Secrets to mount, each at /secrets/NAME, for certificates and tokens
+secretFiles: []
+
+service:
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 2Gi}
+
+applier:
+  scheduler: "" # azure-batch or webhook; none runs if empty. hpcpack needs Windows.
+  dryRun: false
+  replicas: 1
+  secretEnv: {} # for the applier alone, such as the scheduler's key
+  resources:
+    requests: {cpu: 20m, memory: 128Mi}
+    limits: {memory: 512Mi}
+
+# A stop takes a few seconds, and up to 25 while the broker is away.
+terminationGracePeriodSeconds: 40
+
+serviceAccountAnnotations: {} # such as azure.workload.identity/client-id
+podLabels: {} # such as azure.workload.identity/use: "true"
+nodeSelector: {}
+tolerations: []
+
+# The first two need the Prometheus Operator, and the third Grafana's dashboard sidecar.
+serviceMonitor:
+  enabled: false
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+dashboards:
+  enabled: false
+  labels: {grafana_dashboard: "1"}

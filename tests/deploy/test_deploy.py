@@ -1,0 +1,106 @@
+"""There is no Docker engine or Kubernetes here. The files are checked, and their command lines run on loopback."""
+
+import json
+import re
+import subprocess
+import sys
+import tomllib
+
+import pytest
+import yaml
+
+from stream.config import load
+from stream.sim.broker import HOST, free_port
+from tests.support import events, schedulers
+from tests.support.brokers import ROOT, program
+from tests.support.deployment import Process, eventually
+
+CHART = ROOT / "deploy/helm/poolwarden"
+
+
+def output(name, *arguments):
+    done = subprocess.run([program(name), *arguments], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def start(kafka, arguments, variables):
+    """As written, but for the addresses."""
+    port = free_port()
+    environment = kafka.environment() | variables | {"POOLWARDEN_BOOTSTRAP": kafka.bootstrap}
+    arguments = [one.replace("0.0.0.0:9464", f"{HOST}:{port}") for one in arguments]
+    kafka.processes.append(Process(arguments, kafka.folder / f"{port}.log", environment, port))
+    return kafka.processes[-1]
+
+
+@pytest.mark.parametrize("file", sorted((ROOT / "deploy/settings").glob("*.toml")), ids=lambda file: file.stem)
+def test_each_example_of_settings_loads_and_only_observes(file):
+    settings = load(file, environ={})
+    assert settings.policy.mode == "observe"
+    assert not settings.apply.azure_batch.endpoint or settings.policy.scopes == ["pool"]
+
+
+def test_compose(kafka):
+    services = json.loads(output("docker-compose", "config", "--format", "json"))["services"]
+    for name, service in services.items():
+        assert "build" in service or re.search(r":v?\d+\.\d+\.\d+$", service["image"])
+        assert all(port["host_ip"] == HOST for port in service.get("ports", ()))
+        assert "healthcheck" in service or name == "pool"
+        assert all((ROOT / one["source"]).exists() for one in service.get("volumes", ()) if one["type"] == "bind")
+    assert "2 rule files found" in output("promtool", "check", "config", "deploy/prometheus/prometheus.yml")
+
+    service = start(kafka, services["poolwarden"]["command"], services["poolwarden"]["environment"]).ready()
+    _, _, *health = services["poolwarden"]["healthcheck"]["test"]
+    subprocess.run([sys.executable, *(one.replace("9464", str(service.port)) for one in health)], check=True)
+    start(kafka, services["pool"]["command"], services["pool"]["environment"])
+    eventually(lambda: service.metric("apply_results_total", pool="render", outcome="applied"))
+
+
+def test_the_image_runs_as_no_root_and_holds_all_that_the_package_is_built_from():
+    text = (ROOT / "deploy/Dockerfile").read_text()
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert re.search(r"^USER [1-9]\d*", text, re.MULTILINE)
+    for name in ("pyproject.toml", project["readme"], "stream"):
+        assert f" {name} " in text and f"!{name}\n" in (ROOT / ".dockerignore").read_text()
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == project["version"]
+
+
+def test_the_chart(kafka, tmp_path):
+    with schedulers.Receiver() as receiver:
+        values = {name: {"enabled": True} for name in ("serviceMonitor", "prometheusRule", "dashboards")}
+        values["settings"] = f'[policy]\nmin_failures = 4\n[apply.webhook]\nurl = "{receiver.url}"\n'
+        secret = {"POOLWARDEN_APPLY_WEBHOOK_SECRET": {"name": "hook", "key": "secret"}}
+        values |= {"applier": {"scheduler": "webhook", "secretEnv": secret}, "secretFiles": ["tls"]}
+        (file := tmp_path / "values.yaml").write_text(yaml.safe_dump(values))
+        output("helm", "lint", "--strict", CHART), output("helm", "lint", "--strict", CHART, "-f", file)
+        made = yaml.safe_load_all(output("helm", "template", "poolwarden", CHART, "-f", file))
+        made = {(one["kind"], one["metadata"]["name"].removeprefix("poolwarden")): one for one in made if one}
+
+        (rules := tmp_path / "rules.yml").write_text(yaml.safe_dump(made["PrometheusRule", ""]["spec"]))
+        assert (
+            "SUCCESS" in output("promtool", "check", "rules", rules)
+            and len(yaml.safe_load(rules.read_text())["groups"]) == 2
+        )
+        assert len([json.loads(text) for text in made["ConfigMap", "-dashboards"]["data"].values()]) == 3
+        assert {("PodDisruptionBudget", "-service"), ("ServiceMonitor", "")} < made.keys()
+
+        (tmp_path / "poolwarden.toml").write_text(made["ConfigMap", ""]["data"]["poolwarden.toml"])
+        for part in ("-service", "-applier"):
+            (container,) = made["Deployment", part]["spec"]["template"]["spec"]["containers"]
+            variables = {
+                one["name"]: one.get("value", schedulers.SECRET).replace("/etc/poolwarden", str(tmp_path))
+                for one in container["env"]
+            }
+            assert ("POOLWARDEN_APPLY_WEBHOOK_SECRET" in variables) == (part == "-applier")
+            process = start(kafka, container["args"], variables).ready()
+            for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
+                eventually(lambda: process.get(container[probe]["httpGet"]["path"])[0] == 200)  # noqa: B023
+        kafka.send(events.sick())
+        eventually(lambda: receiver.out() == ["node-07"])
+
+
+def test_the_chart_refuses_a_misspelt_value():
+    done = subprocess.run(
+        [program("helm"), "template", CHART, "--set", "aplier.scheduler=webhook"], capture_output=True, text=True
+    )
+    assert done.returncode == 1 and "aplier" in done.stderr
