@@ -32,14 +32,11 @@ def _messages() -> Iterator[bytes]:
 
 
 def _owns_all(process: Process, since: float) -> float:
-    eventually(
-        lambda: (
-            process.get("/readyz")[0] == 200
-            and f"owners: this process has {JOURNAL_PARTITIONS} "
-            in process.log().rpartition("owners: this process has 4 ")[2]
-        ),
-        every=0.05,
-    )
+    def done() -> bool:
+        latest = process.log().rpartition("owners: this process has ")[2]
+        return latest.startswith(f"{JOURNAL_PARTITIONS} ") and process.get("/readyz")[0] == 200
+
+    eventually(done, every=0.05)
     return time.time() - since
 
 
@@ -63,12 +60,9 @@ def run(bootstrap: str) -> None:
         delays = latency.probe(kafka, CHECKPOINT_SECONDS + 10, rate=100)
         stop.set(), scraper.join()
         checkpoints = service.metric("checkpoints_total") - checkpoints
-        print(
-            f"event to command through {checkpoints:.0f} checkpoints and {len(scrapes)} scrapes: {latency.describe(delays)}"
-        )
-        print(
-            f"a scrape takes {measure.spread(scrapes, '.1f')} s; checkpoints hold {service.metric('checkpoint_size_bytes') / 1e6:.0f} MB"
-        )
+        print(f"through {checkpoints:.0f} checkpoints and {len(scrapes)} scrapes: {latency.describe(delays)}")
+        print(f"a scrape takes {measure.spread(scrapes, '.1f')} s")
+        print(f"the checkpoints hold {service.metric('checkpoint_size_bytes') / 1e6:.0f} MB")
         print(f"peak memory: {measure.memory(service.child.pid) / MIB:.0f} MiB")
 
         service.stop()

@@ -199,6 +199,7 @@ class Pool(Struct, omit_defaults=True):
 
     suspects: dict[str, None] = {}  # nodes to judge at the next review
     stirred: dict[str, None] = {}  # jobs to survey at the next review
+    surveyed: int = 0
     budget: int = 0  # see review.py
     budget_time: int = 0
     review_due: int = NEVER

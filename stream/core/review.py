@@ -1,8 +1,8 @@
 """When to judge, and what follows: it joins the survey, the judging, the guards and the lists.
 
-A failure is judged at once, unless its node is one of a crowd, while the pool's budget lasts. The budget grows with time and with events, so
-the work per event is bounded however hard a pool fails. What it cannot pay for waits for the next review,
-a few seconds later.
+A failure is judged at once, unless its node is one of a crowd or the pool's budget is spent. The budget grows
+with time and with events, so the work per event is bounded however hard a pool fails. What is not judged at
+once waits for the next review, a few seconds later.
 """
 
 from typing import Final
@@ -14,6 +14,7 @@ from stream.core.units import SECOND, duration
 from stream.core.ward import Ward
 
 REVIEW_AFTER: Final = 5 * SECOND
+_IN_AN_OUTAGE = 30 * SECOND
 # The budget's unit is what one failure earns.
 _JUDGEMENT = 256
 _PER_SECOND = 4 * _JUDGEMENT
@@ -47,6 +48,9 @@ def on_failure(ward: Ward, key: str, node: Node, job: Job, failure: Failure) -> 
 def review(ward: Ward) -> None:
     pool = ward.pool
     pool.review_due = NEVER
+    if pool.hold_until > ward.state.clock < pool.surveyed + _IN_AN_OUTAGE and not (pool.suspects or pool.lists):
+        _plan_review(ward)  # nothing hangs on it, and an outage is when a survey is dearest
+        return
     _survey(ward)
     _take_back(ward)
     suspects, pool.suspects = pool.suspects, {}
@@ -162,7 +166,7 @@ def _exclude(ward: Ward, key: str, node: Node, verdict: judging.Verdict) -> None
 def _survey(ward: Ward) -> None:
     pool = ward.pool
     if pool.stirred:
-        stirred, pool.stirred = pool.stirred, {}
+        stirred, pool.stirred, pool.surveyed = pool.stirred, {}, ward.state.clock
         survey.survey(ward, list(stirred))
 
 
