@@ -71,6 +71,7 @@ class KafkaMember(ConsumerRebalanceListener):  # type: ignore[misc]
             session_timeout_ms=round(profile.session_timeout * 1000),
             heartbeat_interval_ms=round(min(1, profile.session_timeout / 4) * 1000),
             rebalance_timeout_ms=round(rebalance * 1000),
+            consumer_timeout_ms=60_000,  # how often its fetcher looks for work, of which it has none
             max_poll_interval_ms=2**31 - 1,  # the workers' own heartbeats watch for stalls
             **options,
         )

@@ -8,7 +8,7 @@ from prometheus_client.metrics_core import Metric
 from stream.monitor import pools
 from stream.monitor.families import Sheet
 from stream.service.service import Service
-from stream.service.vitals import DELAY_BUCKETS, now
+from stream.service.vitals import BREATH, DELAY_BUCKETS, now
 from stream.wire.events import REASONS
 
 
@@ -27,7 +27,7 @@ async def scrape(service: Service) -> list[Metric]:
             "checkpoint_age_seconds", at, 0 if owner.store.offset == replica.offset else now() - owner.checkpointed
         )
         differs |= replica.machine.state.policy != service.policy
-        await asyncio.sleep(0)
+        await asyncio.sleep(BREATH)
     for outcome in ("accepted", "duplicate", "ignored", "rejected"):
         sheet.add("events_total", {"outcome": outcome}, stats.events[outcome])
     for reason in REASONS:

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
+from copy import copy
 from dataclasses import dataclass
 
 from aiohttp import web
@@ -12,7 +13,9 @@ from prometheus_client.metrics_core import Metric
 
 from stream.config.tree import address
 from stream.monitor.logs import printable
-from stream.service.vitals import Health
+from stream.service.vitals import BREATH, Health
+
+_SAMPLES = 1000
 
 
 class CannotListen(Exception):
@@ -20,11 +23,27 @@ class CannotListen(Exception):
 
 
 @dataclass
-class _Families:
-    families: list[Metric]
+class _Slice:
+    family: Metric
+    start: int
 
     def collect(self) -> Iterable[Metric]:
-        return self.families
+        part = copy(self.family)
+        part.samples = part.samples[self.start : self.start + _SAMPLES]
+        return [part]
+
+
+async def render(families: list[Metric]) -> bytes:
+    """A little at a time, so that the stream goes on meanwhile."""
+    parts, since_pause = [], 0
+    for family in families:
+        for start in range(0, len(family.samples), _SAMPLES):
+            text = generate_latest(_Slice(family, start))
+            parts.append(text.split(b"\n", 2)[2] if start else text)  # HELP and TYPE stand once
+            if (since_pause := since_pause + min(_SAMPLES, len(family.samples))) >= _SAMPLES:
+                since_pause = 0
+                await asyncio.sleep(BREATH)
+    return b"".join(parts)
 
 
 @asynccontextmanager
@@ -32,7 +51,7 @@ async def serve(listen: str, health: Health, collect: Callable[[], Awaitable[lis
     """Yields the address it listens on, which tells the port where 0 was asked for."""
 
     async def metrics(_: web.Request) -> web.Response:
-        body = await asyncio.to_thread(generate_latest, _Families(await collect()))
+        body = await render(await collect())
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def healthz(_: web.Request) -> web.Response:

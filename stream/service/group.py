@@ -11,7 +11,7 @@ from stream.service.log import LogError, Partition
 from stream.service.vitals import logger
 
 #: The longest that a worker waits for records before it looks at its other duties.
-POLL: Final = 5.0
+POLL: Final = 10.0
 _COMMIT_EVERY = 0.3  # Event Hubs allows four commits a second
 _FINISH = 2.0
 

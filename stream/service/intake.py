@@ -25,7 +25,7 @@ from stream.wire.events import Rejection, read_message, too_large
 from stream.wire.journal import INDEX_BITS
 
 #: When there is no backlog, events gather for this long, so that a steady stream is not read one by one.
-_LINGER = 0.02
+_LINGER = 0.05
 _SLICE = 1000  # messages decoded before other tasks get a turn
 _LETTERS_PER_MESSAGE = 1000
 

@@ -155,7 +155,8 @@ class Owner(Worker):
         # Paced by the size of the last, so that writing them takes a fixed share of the time.
         enough = max(CHECKPOINT_WORK, self.store.size // 2)
         work = replica.work - self._checkpoint_work
-        return work >= enough or (work > 0 and now() - self.checkpointed >= CHECKPOINT_SECONDS)
+        turn = CHECKPOINT_SECONDS * (1 - self.partition.number % 16 / 64)  # so that they do not all come at once
+        return work >= enough or (work > 0 and now() - self.checkpointed >= turn)
 
     async def _keep_time(self, replica: Replica) -> float:
         """Append a tick if a deadline is due. Returns how long there is nothing to do but read."""

@@ -10,6 +10,8 @@ from stream.service.log import Partition
 
 logger = logging.getLogger("poolwarden")
 
+#: A pause in long work. `sleep(0)` would give others one turn of the loop, and an event takes dozens.
+BREATH: Final = 0.005
 DELAY_BUCKETS: Final = (1, 5, 15, 60, 180, 300, 600, 1200, 1800)
 
 

@@ -1,11 +1,10 @@
+import asyncio
 import json
-
-from prometheus_client import generate_latest
 
 from stream import Engine, Policy
 from stream.monitor import pools
 from stream.monitor.families import Sheet
-from stream.monitor.server import _Families
+from stream.monitor.server import render
 from tests.support import events
 from tests.support.deployment import total
 from tests.support.events import T0
@@ -13,7 +12,7 @@ from tests.support.events import T0
 
 def scrape(engine):
     pools.add_partition(sheet := Sheet(ready=True), engine._machine, 3)
-    return generate_latest(_Families(sheet.families())).decode()
+    return asyncio.run(render(sheet.families())).decode()
 
 
 def fed(*records, **policy):
@@ -50,3 +49,8 @@ def test_ids_stay_text_in_labels_and_no_job_or_task_is_one():
     text = scrape(fed(*events.sick('n"\\\n\x1b', at=T0, pool='p"} 1\n', jobs=["secret-job"])))
     assert total(text, "excluded_node_strikes", pool='p"} 1', node='n"\\\\n\\x1b', scope="job") == 1
     assert "secret-job" not in text and "task-" not in text and "\x1b" not in text
+
+
+def test_a_long_family_has_one_heading():
+    text = scrape(fed(*(events.body(pool=f"p{n}") for n in range(200))))
+    assert text.count("# TYPE poolwarden_withheld_total") == 1 and text.count("\npoolwarden_withheld_total{") == 1800
