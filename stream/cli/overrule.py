@@ -17,7 +17,7 @@ from stream.core.facts import ALL_POOLS, Action
 from stream.service.fleet import Fleet, NoMatch
 from stream.wire import limits, own
 from stream.wire.events import Rejection, read_message
-from stream.wire.records import DEFAULT_ACCOUNT
+from stream.wire.fields import DEFAULT_ACCOUNT
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 _SPAN = re.compile(r"(\d+(?:\.\d+)?)([smhd]|$)")

@@ -10,7 +10,8 @@ from stream.core.facts import Fact
 from stream.core.units import LATEST
 from stream.wire import limits, records
 from stream.wire.azure import Message, Record
-from stream.wire.records import Invalid, Unusual
+from stream.wire.fields import Invalid, invalid_value
+from stream.wire.records import Unusual
 from stream.wire.scanner import Scanner
 
 REASONS: Final = ("invalid_json", "not_an_event", "invalid_record", "over_limit", "control_only")
@@ -153,7 +154,7 @@ def _read_record(text: bytes, path: str, timestamp: int, control: bool) -> Event
     except Invalid as error:
         fault = error
     except msgspec.ValidationError as error:
-        fault = records.invalid_value(str(error))
+        fault = invalid_value(str(error))
     except RecursionError:
         fault = Invalid("over_limit", "Expected a few levels of nesting, got many hundreds - at `$`")
     except ValueError as error:

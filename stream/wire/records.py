@@ -1,18 +1,21 @@
-"""One record to one fact. Every check on a field is made here, so the core can trust what it is given."""
+"""One record to one fact: which kind it is, and what Azure's kinds say."""
 
-import re
-from functools import lru_cache
-from typing import Any, Final
-
-from xxhash import xxh3_64_intdigest
+from typing import Any
 
 from stream.core import facts
 from stream.core.facts import Fact, ScheduleFail, TaskNews
-from stream.wire import limits, loose, own, times
+from stream.wire import loose, own, own_facts
 from stream.wire.azure import Body, ExecutionInfo, NodeInfo, PoolBody, Record, SchedulingError
+from stream.wire.fields import (
+    DEFAULT_ACCOUNT,
+    Invalid,
+    account_of,
+    checked_id,
+    identity_of,
+    invalid_value,
+    moment,
+)
 from stream.wire.limits import ID_CHARS
-
-DEFAULT_ACCOUNT: Final = "default"
 
 _SCHEDULE_FAIL = "taskschedulefailevent"
 _START, _REQUEUE = "taskstartevent", "taskrequeueevent"
@@ -20,15 +23,7 @@ _FAIL, _COMPLETE = "taskfailevent", "taskcompleteevent"
 _TASK_EVENTS = frozenset((_SCHEDULE_FAIL, _START, _REQUEUE, _FAIL, _COMPLETE))
 _CREATE, _RESIZE, _DELETE = "poolcreateevent", "poolresizecompleteevent", "pooldeletecompleteevent"
 _OWN = {kind.__name__.lower(): kind for kind in own.KINDS}
-_PROVIDER = re.compile(r"/providers/([^/]+)/([^/]+)/([^/]+)")
 _NO_ERROR, _NO_NODE, _NOT_RUN = SchedulingError(), NodeInfo(), ExecutionInfo()
-
-
-class Invalid(Exception):
-    """A record that cannot be used. The detail says what was expected, what was found, and where."""
-
-    def __init__(self, reason: str, detail: str) -> None:
-        self.reason, self.detail = reason, detail
 
 
 class Unusual(Exception):
@@ -41,8 +36,8 @@ def from_struct(record: Record, timestamp: int) -> Fact | None:
     if operation is None:
         if record.node_info is None or record.task_name is not None:
             raise Unusual
-        pool = _account(record.account, record.resource_id) if record.account or record.resource_id else ""
-        time = timestamp if record.time is None else _moment(record.time, timestamp)[0]
+        pool = account_of(record.account, record.resource_id) if record.account or record.resource_id else ""
+        time = timestamp if record.time is None else moment(record.time, timestamp)[0]
         if pool is None:
             return None
         kind = _SCHEDULE_FAIL if record.execution_info is None else _guess(record)
@@ -50,10 +45,10 @@ def from_struct(record: Record, timestamp: int) -> Fact | None:
     operation = operation.lower()
     if operation not in _TASK_EVENTS or record.properties is None:
         raise Unusual
-    account = _account(record.account, record.resource_id)
+    account = account_of(record.account, record.resource_id)
     if account is None:
         return None
-    time, ticks = _moment(record.time, timestamp)
+    time, ticks = moment(record.time, timestamp)
     return _task_event(operation, record.properties, account, time, ticks, "$.properties")
 
 
@@ -63,11 +58,11 @@ def from_object(given: dict[str, Any], timestamp: int, control: bool) -> Fact | 
     head = {name: given.get(name) for name in ("time", "resourceid", "account", "operationname")}
     if not isinstance(head["time"], str):
         head["time"] = str(head["time"]) if isinstance(head["time"], int | float) else None
-    if isinstance(head["resourceid"], str) and _account(None, head["resourceid"]) is None:
+    if isinstance(head["resourceid"], str) and account_of(None, head["resourceid"]) is None:
         return None
     record = loose.convert(head, Record)
-    account = _account(record.account, record.resource_id) or DEFAULT_ACCOUNT
-    time, ticks = _moment(record.time, timestamp)
+    account = account_of(record.account, record.resource_id) or DEFAULT_ACCOUNT
+    time, ticks = moment(record.time, timestamp)
     operation = (record.operation_name or "").strip().lower()
     properties = loose.as_object(given.get("properties"))
     if not operation:
@@ -87,7 +82,7 @@ def from_object(given: dict[str, Any], timestamp: int, control: bool) -> Fact | 
                 "control_only",
                 f"Expected an event, got {kind.__name__}, which belongs on the control topic - at `{where}`",
             )
-        return _own(_within(properties, kind), account, time, ticks)
+        return own_facts.to_fact(_within(properties, kind), account, time, ticks)
     if operation in (_CREATE, _RESIZE, _DELETE):
         return _pool_event(operation, _within(properties, PoolBody), account, time, ticks)
     body = _within(properties, Body)
@@ -103,11 +98,6 @@ def _within(properties: dict[str, Any], kind: Any) -> Any:
         text = str(error)
         text = text.replace("`$", "`$.properties") if "`$" in text else f"{text} - at `$.properties`"
         raise invalid_value(text) from None
-
-
-def invalid_value(message: str) -> Invalid:
-    """From what msgspec says of a value of the wrong type, or out of range."""
-    return Invalid("over_limit" if re.search(r"` [<>]=? ", message) else "invalid_record", message[:500])
 
 
 def _bare(given: dict[str, Any], account: str, time: int) -> Fact | None:
@@ -143,11 +133,11 @@ def _task_event(operation: str, body: Body, account: str, time: int, ticks: int 
     pool, job, task = (where.pool_id or "").strip(), (body.job_id or "").strip(), (body.id or "").strip()
     node = (where.node_id or "").strip()
     if not (pool and job and task) or len(pool) + len(job) + len(task) + len(node) > ID_CHARS:
-        _id(pool, f"{at}.nodeInfo.poolId"), _id(job, f"{at}.jobId"), _id(task, f"{at}.id")
-        _id(node, f"{at}.nodeInfo.nodeId", required=False)
+        checked_id(pool, f"{at}.nodeInfo.poolId"), checked_id(job, f"{at}.jobId"), checked_id(task, f"{at}.id")
+        checked_id(node, f"{at}.nodeInfo.nodeId", required=False)
     pool = f"{account}/{pool}"
     version = body.system_task_version
-    identity = 0 if ticks is None else _identity(f"{ticks}\0{operation}\0{pool}\0{job}\0{task}\0{version}\0{node}")
+    identity = 0 if ticks is None else identity_of(f"{ticks}\0{operation}\0{pool}\0{job}\0{task}\0{version}\0{node}")
     if operation == _SCHEDULE_FAIL:
         error = body.scheduling_error or _NO_ERROR
         code = (error.code or "").strip()[:ID_CHARS]
@@ -190,18 +180,18 @@ def _result(info: ExecutionInfo) -> tuple[bool | None, str]:
 def _special_task(body: Body, account: str, time: int, ticks: int | None) -> Fact | None:
     failed, code = _result(body.execution_info or _NOT_RUN)
     where = body.node_info or _NO_NODE
-    node = _id(where.node_id, "$.properties.nodeInfo.nodeId", required=False)
-    job = _id(body.job_id, "$.properties.jobId", required=False)
+    node = checked_id(where.node_id, "$.properties.nodeInfo.nodeId", required=False)
+    job = checked_id(body.job_id, "$.properties.jobId", required=False)
     if not (failed and node and job and "prep" in f"{body.task_type} {body.task_name}".lower()):
         return None
-    pool = f"{account}/{_id(where.pool_id, '$.properties.nodeInfo.poolId')}"
-    identity = 0 if ticks is None else _identity(f"{ticks}\0special\0{pool}\0{job}\0{node}")
+    pool = f"{account}/{checked_id(where.pool_id, '$.properties.nodeInfo.poolId')}"
+    identity = 0 if ticks is None else identity_of(f"{ticks}\0special\0{pool}\0{job}\0{node}")
     return facts.NodeFailure(pool, time, identity, job, node, code, False)
 
 
 def _pool_event(operation: str, body: PoolBody, account: str, time: int, ticks: int | None) -> Fact | None:
-    pool = f"{account}/{_id(body.id or body.pool_id, '$.properties.id')}"
-    identity = 0 if ticks is None else _identity(f"{ticks}\0{operation}\0{pool}")
+    pool = f"{account}/{checked_id(body.id or body.pool_id, '$.properties.id')}"
+    identity = 0 if ticks is None else identity_of(f"{ticks}\0{operation}\0{pool}")
     if operation == _DELETE:
         return facts.PoolDeleted(pool, time, identity)
     if operation == _CREATE:
@@ -212,103 +202,3 @@ def _pool_event(operation: str, body: PoolBody, account: str, time: int, ticks: 
     if dedicated is None and body.current_low_priority_nodes is None:
         return None
     return facts.PoolResized(pool, time, identity, (dedicated or 0) + (body.current_low_priority_nodes or 0))
-
-
-def _own(body: own.Own, account: str, time: int, ticks: int | None) -> Fact:
-    pool = f"{account}/{_id(body.pool_id, '$.properties.poolId')}"
-    if isinstance(body, own.PoolInventory):
-        return facts.Inventory(pool, time, 0, _names(body.node_names), body.task_slots_per_node or None)
-    if isinstance(body, own.OperatorRequest):
-        return _request(body, pool, time)
-    if isinstance(body, own.CommandResult):
-        command_id, detail = _id(body.command_id, "$.properties.commandId"), _text(body.detail)
-        return facts.CommandResult(pool, time, 0, command_id, _names(body.node_names), body.outcome, detail)
-    job = _id(body.job_id, "$.properties.jobId")
-    if isinstance(body, own.JobEnded):
-        return facts.JobEnded(pool, time, 0, job)
-    if isinstance(body, own.JobRequirements):
-        required = _names(body.required_nodes or [], "requiredNodes")
-        nodes, slots = body.min_nodes or 0, body.min_slots or 0
-        return facts.JobRequirements(pool, time, 0, job, required, nodes, slots, body.rerunnable)
-    node = _id(body.node_name, "$.properties.nodeName")
-    moment = time * times.TICKS_PER_MS if ticks is None else ticks
-    identity = _identity(f"{moment}\0nodefailure\0{pool}\0{job}\0{node}")
-    return facts.NodeFailure(pool, time, identity, job, node, (body.code or "").strip()[:ID_CHARS], True)
-
-
-def _request(body: own.OperatorRequest, pool: str, time: int) -> Fact:
-    nodes = _names(body.node_names or [])
-    job = _id(body.job_id, "$.properties.jobId", required=False)
-    takes_nodes = body.action not in ("pause", "resume", "clear")
-    if body.pool_id.strip() == facts.ALL_POOLS:
-        if takes_nodes or job:
-            found = f"{body.action} for one job" if job else body.action
-            raise Invalid(
-                "invalid_record",
-                f"Expected pause, resume or clear for all pools, got {found} - at `$.properties.action`",
-            )
-        pool = facts.ALL_POOLS
-    if takes_nodes and not nodes:
-        raise Invalid("invalid_record", f"Expected nodes to {body.action}, got none - at `$.properties.nodeNames`")
-    for_ms = None if body.for_seconds is None else max(1, round(body.for_seconds * 1000))
-    request_id = _id(body.request_id, "$.properties.requestId", required=False)
-    by = _text(body.by)[:ID_CHARS] or "an operator"
-    return facts.OperatorRequest(pool, time, 0, body.action, job, nodes, for_ms, request_id, by, _text(body.note))
-
-
-def _account(account: str | None, resource_id: str | None) -> str | None:
-    """None for a record of another service."""
-    if resource_id and len(resource_id) > 4 * ID_CHARS:
-        raise Invalid(
-            "over_limit",
-            f"Expected at most {4 * ID_CHARS} characters, got {len(resource_id)} - at `$.resourceId`",
-        )
-    from_resource = _resource_account(resource_id) if resource_id else DEFAULT_ACCOUNT
-    if from_resource is None or not account:
-        return from_resource
-    if "/" in (name := _id(account, "$.account", required=False)):
-        raise Invalid("invalid_record", f"Expected a name with no slash, got {name!r} - at `$.account`")
-    return name or from_resource
-
-
-@lru_cache(1024)
-def _resource_account(resource_id: str) -> str | None:
-    match = _PROVIDER.search(resource_id.lower())
-    if match is None:
-        return DEFAULT_ACCOUNT
-    if match[1] != "microsoft.batch":
-        return None
-    return _id(match[3], "$.resourceId", required=False) or DEFAULT_ACCOUNT
-
-
-def _moment(text: str | None, timestamp: int) -> tuple[int, int | None]:
-    """(The time in milliseconds; the record's own time in full, if it has one)"""
-    ticks = times.ticks(text) if text else None
-    return (timestamp, None) if ticks is None else (ticks // times.TICKS_PER_MS, ticks)
-
-
-def _identity(text: str) -> int:
-    return xxh3_64_intdigest(text.lower().encode()) >> 4 or 1  # 60 bits make a smaller int than 64
-
-
-def _id(value: str | None, where: str, required: bool = True) -> str:
-    text = (value or "").strip()
-    if len(text) > ID_CHARS:
-        raise Invalid("over_limit", f"Expected at most {ID_CHARS} characters, got {len(text)} - at `{where}`")
-    if required and not text:
-        raise Invalid("invalid_record", f"Expected an id, got nothing - at `{where}`")
-    return text
-
-
-def _names(names: list[str], field: str = "nodeNames") -> list[str]:
-    where = f"$.properties.{field}"
-    if (size := len("".join(names).encode()) + 3 * len(names)) > limits.NAME_LIST_BYTES:
-        raise Invalid(
-            "over_limit",
-            f"Expected at most {limits.NAME_LIST_BYTES} bytes of names, got {size} - at `{where}`",
-        )
-    return [name for one in names if (name := _id(one, where, required=False))]
-
-
-def _text(value: str | None) -> str:
-    return (value or "").strip()[: limits.TEXT_CHARS]

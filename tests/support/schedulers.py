@@ -241,6 +241,7 @@ class Receiver(StandIn):
 
 if __name__ == "__main__":
     with Batch(pools=[("render", 20)]) as batch:
+        print('[policy]\nscopes = ["pool"]\n')
         print(f'[apply.azure_batch]\naccount = "lab"\nendpoint = "{batch.url}"\nkey = "{KEY}"', flush=True)
         while True:
             time.sleep(0.5)

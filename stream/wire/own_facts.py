@@ -1,0 +1,55 @@
+"""poolwarden's own records to facts."""
+
+from stream.core import facts
+from stream.core.facts import Fact
+from stream.wire import own, times
+from stream.wire.fields import (
+    Invalid,
+    checked_id,
+    checked_names,
+    cut_text,
+    identity_of,
+)
+from stream.wire.limits import ID_CHARS
+
+
+def to_fact(body: own.Own, account: str, time: int, ticks: int | None) -> Fact:
+    pool = f"{account}/{checked_id(body.pool_id, '$.properties.poolId')}"
+    if isinstance(body, own.PoolInventory):
+        return facts.Inventory(pool, time, 0, checked_names(body.node_names), body.task_slots_per_node or None)
+    if isinstance(body, own.OperatorRequest):
+        return _request(body, pool, time)
+    if isinstance(body, own.CommandResult):
+        command_id, detail = checked_id(body.command_id, "$.properties.commandId"), cut_text(body.detail)
+        return facts.CommandResult(pool, time, 0, command_id, checked_names(body.node_names), body.outcome, detail)
+    job = checked_id(body.job_id, "$.properties.jobId")
+    if isinstance(body, own.JobEnded):
+        return facts.JobEnded(pool, time, 0, job)
+    if isinstance(body, own.JobRequirements):
+        required = checked_names(body.required_nodes or [], "requiredNodes")
+        nodes, slots = body.min_nodes or 0, body.min_slots or 0
+        return facts.JobRequirements(pool, time, 0, job, required, nodes, slots, body.rerunnable)
+    node = checked_id(body.node_name, "$.properties.nodeName")
+    when = time * times.TICKS_PER_MS if ticks is None else ticks
+    identity = identity_of(f"{when}\0nodefailure\0{pool}\0{job}\0{node}")
+    return facts.NodeFailure(pool, time, identity, job, node, (body.code or "").strip()[:ID_CHARS], True)
+
+
+def _request(body: own.OperatorRequest, pool: str, time: int) -> Fact:
+    nodes = checked_names(body.node_names or [])
+    job = checked_id(body.job_id, "$.properties.jobId", required=False)
+    takes_nodes = body.action not in ("pause", "resume", "clear")
+    if body.pool_id.strip() == facts.ALL_POOLS:
+        if takes_nodes or job:
+            found = f"{body.action} for one job" if job else body.action
+            raise Invalid(
+                "invalid_record",
+                f"Expected pause, resume or clear for all pools, got {found} - at `$.properties.action`",
+            )
+        pool = facts.ALL_POOLS
+    if takes_nodes and not nodes:
+        raise Invalid("invalid_record", f"Expected nodes to {body.action}, got none - at `$.properties.nodeNames`")
+    for_ms = None if body.for_seconds is None else max(1, round(body.for_seconds * 1000))
+    request_id = checked_id(body.request_id, "$.properties.requestId", required=False)
+    by = cut_text(body.by)[:ID_CHARS] or "an operator"
+    return facts.OperatorRequest(pool, time, 0, body.action, job, nodes, for_ms, request_id, by, cut_text(body.note))

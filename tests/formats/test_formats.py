@@ -1,0 +1,71 @@
+"""What a release has stored must open whole in every later one. Never write these samples anew; add others.
+
+The claim's sample is opened in tests/apply/test_reconciler.py.
+"""
+
+import json
+from pathlib import Path
+from typing import get_args
+
+import msgspec
+import pytest
+
+from stream.apply import claims
+from stream.core import report
+from stream.core.facts import Fact
+from stream.core.machine import Machine
+from stream.core.units import DAY
+from stream.wire import checkpoint, journal
+
+HERE = Path(__file__).parent
+
+
+def records(name):
+    return [bytes.fromhex(line) for line in (HERE / name).read_text().split()]
+
+
+def holds(found, expected):
+    """Whether all that was stored is there. Later releases may add fields."""
+    if isinstance(expected, dict):
+        return all(holds(found[key], value) for key, value in expected.items())
+    if isinstance(expected, list):
+        return len(found) >= len(expected) and all(map(holds, found, expected))
+    return found == expected
+
+
+def as_json(value):
+    return json.loads(msgspec.json.encode(value))
+
+
+def named(value):
+    """Facts are stored by position, so their fields' names show whether each has stayed in its place."""
+    if isinstance(value, msgspec.Struct):
+        return {"type": type(value).__name__} | {name: named(getattr(value, name)) for name in value.__struct_fields__}
+    return [named(item) for item in value] if isinstance(value, list) else value
+
+
+def test_each_format_has_its_sample():
+    for name, newest in (("journal", journal.FORMAT), ("checkpoint", checkpoint.FORMAT), ("claim", claims.FORMAT)):
+        assert all((HERE / f"{name}-{version}.json").exists() for version in range(1, newest + 1))
+
+
+@pytest.mark.parametrize("version", range(1, journal.FORMAT + 1))
+def test_journal_records(version):
+    entries = [journal.decode(data) for data in records(f"journal-{version}.hex")]
+    assert holds(named(entries), json.loads((HERE / f"journal-{version}.json").read_text()))
+    if version == journal.FORMAT:
+        assert {type(fact) for entry in entries for fact in getattr(entry, "facts", ())} == set(get_args(Fact))
+
+
+@pytest.mark.parametrize("version", range(1, checkpoint.FORMAT + 1))
+def test_a_checkpoint_opens_and_its_exclusions_still_end(version):
+    *_, head = checkpoint.read([checkpoint.decode_chunk(data) for data in records(f"checkpoint-{version}.hex")])
+    machine = Machine(head.state)
+    found = {
+        "pools": report.pool_reports(machine.wards.values()),
+        "overrides": report.overrides(head.state),
+        "marks": head.marks,
+    }
+    assert holds(as_json(found), json.loads((HERE / f"checkpoint-{version}.json").read_text()))
+    machine.advance(head.state.clock + DAY)
+    assert sorted(one.node_names[0] for one in machine.drain()[0] if one.reason.code == "expired") == ["n1", "n2"]
