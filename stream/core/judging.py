@@ -97,17 +97,16 @@ def may_stand_out(ward: Ward, key: str) -> bool:
     node = ward.pool.nodes.get(key)
     if node is None or not node.failures:
         return False
-    latest = {failure.job: failure.time for failure in node.failures}
 
     def is_usual(scope: str, count: int, time: int) -> bool:
         episode = evidence.tally_of(ward, scope).episode
         return episode is not None and survey.covers(episode, time) and count < RATIO * episode.level
 
+    if is_usual(POOL, len(node.failures), node.failures[-1].time):
+        return False
+    latest = {failure.job: failure.time for failure in node.failures}
     counts = Counter([failure.job for failure in node.failures])
-    return not (
-        is_usual(POOL, len(node.failures), node.failures[-1].time)
-        or all(is_usual(job, count, latest[job]) for job, count in counts.items())
-    )
+    return not all(is_usual(job, count, latest[job]) for job, count in counts.items())
 
 
 def fewest_failures(ward: Ward, node: Node) -> int:

@@ -48,7 +48,9 @@ def on_failure(ward: Ward, key: str, node: Node, job: Job, failure: Failure) -> 
 def review(ward: Ward) -> None:
     pool = ward.pool
     pool.review_due = NEVER
-    if pool.hold_until > ward.state.clock < pool.surveyed + _IN_AN_OUTAGE and not (pool.suspects or pool.lists):
+    lately = ward.state.clock < min(pool.hold_until, pool.surveyed + _IN_AN_OUTAGE)
+    if lately and not (pool.lists or pool.withheld or any(judging.may_stand_out(ward, key) for key in pool.suspects)):
+        pool.suspects = {}
         _plan_review(ward)  # nothing hangs on it, and an outage is when a survey is dearest
         return
     _survey(ward)

@@ -6,8 +6,11 @@ and the survey records an Episode. judging.py then expects every node to fail as
 A survey reads at most SAMPLE nodes, whatever the size of the pool.
 """
 
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Callable
 from itertools import islice
+from operator import attrgetter
 from statistics import median
 from typing import Final, NamedTuple
 
@@ -32,6 +35,23 @@ class _Burst(NamedTuple):
     end: int
     level: float
     alone: bool  # nothing else fails on this node nearly as much
+
+
+class _Times:
+    """The times of each node's recent failures, sorted once for all the jobs of a survey."""
+
+    def __init__(self, ward: Ward) -> None:
+        self._oldest = ward.state.clock - HORIZON
+        self._known: dict[str, dict[str, list[int]]] = {}
+
+    def by_scope(self, key: str, node: Node) -> dict[str, list[int]]:
+        if (found := self._known.get(key)) is None:
+            found = self._known[key] = defaultdict(list)
+            for failure in sorted(node.failures, key=attrgetter("time")):
+                if failure.time >= self._oldest:
+                    found[failure.job].append(failure.time)
+                    found[POOL].append(failure.time)
+        return found
 
 
 def size(ward: Ward) -> int:
@@ -59,16 +79,16 @@ def crowd(ward: Ward, node: Node, job: Job, failure: Failure) -> int:
     twice = 2 * (failures.get(minute, 0) + failures.get(minute - 1, 0) + failures.get(minute + 1, 0)) // failing + 1
     if len(node.failures) > twice and node.failures[-twice - 1].time >= (minute - 1) * MINUTE:
         return ALONE
-    return LIKE_MOST if most else LIKE_MANY
+    return LIKE_MOST if most or (failing * 2 > nodes and failure.job in pool.loud) else LIKE_MANY
 
 
-def survey_job(ward: Ward, key: str) -> None:
+def _survey_job(ward: Ward, key: str, times: _Times) -> None:
     job = ward.pool.jobs.get(key)
     if job is None or job.tally is None:
         return
     tally, nodes = job.tally, size(ward)
     tally.fresh = 0
-    bursts, each = _bursts(ward, tally, lambda failure: failure.job == key, FEWEST)
+    bursts, each = _bursts(ward, tally, times, lambda of: of[key], FEWEST)
     wide = len(bursts) >= FEWEST and (len(bursts) * each * 2 >= nodes or _is_broken(tally, bursts, each, nodes))
     if wide and tally.episode is None:
         ward.note("set_aside", f"job {job.name} fails on {plural(round(len(bursts) * each), 'node')}")
@@ -77,7 +97,7 @@ def survey_job(ward: Ward, key: str) -> None:
         ward.pool.loud[key] = None
 
 
-def survey_pool(ward: Ward) -> None:
+def _survey_pool(ward: Ward, times: _Times) -> None:
     """Survey the jobs first: the pool's episode is made of the failures that theirs do not explain."""
     pool = ward.pool
     tally, enough = pool.tally, max(FEWEST, size(ward) / 2)
@@ -86,20 +106,24 @@ def survey_pool(ward: Ward) -> None:
     loudest = sorted(tallies, key=lambda key: -sum(tallies[key].failures.values()))[:_LOUDEST]
     pool.loud = dict.fromkeys(loudest)
 
-    bursts, each = _bursts(ward, tally, lambda _: True, enough)
+    bursts, each = _bursts(ward, tally, times, lambda of: of[POOL], enough)
     _update_hold(ward, bursts, each, enough)
     if explained := {key for key in loudest if tallies[key].episode}:
-        bursts, each = _bursts(ward, tally, lambda failure: failure.job not in explained, enough)
+
+        def of_other_jobs(of: dict[str, list[int]]) -> list[int]:
+            return sorted([time for job, some in of.items() if job != POOL and job not in explained for time in some])
+
+        bursts, each = _bursts(ward, tally, times, of_other_jobs, enough)
     wide = len(bursts) * each >= enough
     tally.episode = _episode(tally.episode, bursts, each, SPAN) if wide else None
 
 
 def survey(ward: Ward, scopes: list[str]) -> None:
     """Bring these jobs' episodes, and the pool's, up to date."""
+    times = _Times(ward)
     for scope in scopes:
-        if scope != POOL:
-            survey_job(ward, scope)
-    survey_pool(ward)
+        _survey_job(ward, scope, times)
+    _survey_pool(ward, times)
 
 
 def _is_broken(tally: Tally, bursts: list[_Burst], each: float, nodes: int) -> bool:
@@ -117,23 +141,26 @@ def _is_broken(tally: Tally, bursts: list[_Burst], each: float, nodes: int) -> b
     return len(lone) * each >= max(FEWEST + 1, rack)
 
 
-def _bursts(ward: Ward, tally: Tally, counts: Callable[[Failure], bool], enough: float) -> tuple[list[_Burst], float]:
+def _bursts(
+    ward: Ward, tally: Tally, known: _Times, counted: Callable[[dict[str, list[int]]], list[int]], enough: float
+) -> tuple[list[_Burst], float]:
     """The bursts among a sample of the failing nodes, and how many nodes each stands for."""
     if len(tally.nodes) < enough or sum(tally.failures.values()) < 3 * enough:
         return [], 1
     sample = list(islice(tally.nodes, 0, None, -(-len(tally.nodes) // SAMPLE)))
-    oldest = ward.state.clock - HORIZON
     bursts = []
     for key in sample:
         node = ward.pool.nodes.get(key)
         if node is None or len(node.failures) < 3:
             continue
-        times = sorted([f.time for f in node.failures if f.time >= oldest and counts(f)])
-        dense = [i for i in range(len(times) - 2) if times[i + 2] - times[i] <= SPAN]
-        if dense:
+        times = counted(by_scope := known.by_scope(key, node))
+        if len(times) >= 3 and (dense := [i for i in range(len(times) - 2) if times[i + 2] - times[i] <= SPAN]):
             start, end = times[dense[0]], times[dense[-1] + 2]
             level = (dense[-1] + 3 - dense[0]) * SPAN / max(SPAN, end - start)
-            others = sum(start - SPAN <= f.time <= end + SPAN and not counts(f) for f in node.failures)
+            every, ours = (
+                bisect_right(some, end + SPAN) - bisect_left(some, start - SPAN) for some in (by_scope[POOL], times)
+            )
+            others = every - ours
             bursts.append(_Burst(node, start, end, level, others < max(2, len(times) / 10)))
     return bursts, len(tally.nodes) / len(sample)
 
