@@ -8,7 +8,7 @@ from typing import Any
 from stream.apply.scheduler import Finding, Problem, Reading, Scheduler, Target, required, retry_after, tls
 from stream.config import Settings, SettingsError, entra
 from stream.core.commands import ADD, Command
-from stream.core.units import HORIZON
+from stream.core.units import HORIZON, plural
 from stream.wire.own import NodeFailure, PoolInventory
 
 _GONE = ("NodeNotFound", "PoolNotFound", "PoolBeingDeleted", "JobNotFound")
@@ -95,7 +95,7 @@ class AzureBatch(Scheduler):
                 yield Problem("failed", f"cannot ask where job {job} was prepared: {problem.detail}")
 
     async def check(self) -> str:
-        return f"account {self._account} answers, and has {len(await self._pools())} pools that apply.pools matches"
+        return f"account {self._account} answers, and has {plural(len(await self._pools()), 'pool')} to act on"
 
     async def _pools(self) -> list[Any]:
         with self._asking():

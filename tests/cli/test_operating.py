@@ -98,7 +98,7 @@ def test_doctor_goes_on_past_a_failure_and_says_how_to_mend_each(kafka):
             "create it",
             "1 of the last 2 are rejected",
             "names a node",
-            "has 1 pools",
+            "has 1 pool to",
             'scopes = ["pool"]',
         ):
             assert words in done.stdout

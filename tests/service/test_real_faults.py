@@ -4,7 +4,7 @@ import secrets
 import signal
 
 import pytest
-from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 from stream.wire import checkpoint
@@ -93,10 +93,7 @@ def test_a_recreated_input_topic_needs_a_new_epoch(kafka):
     service = kafka.run()
     kafka.send([events.body()] * 30)
     eventually(lambda: service.metric("schedule_retries_total") == 30)
-    group = ConsumerGroupTopicPartitions(f"{kafka.prefix}.intake.0")
-    eventually(
-        lambda: sum(p.offset for p in wait(kafka.admin.list_consumer_group_offsets([group]))[0].topic_partitions) == 30
-    )
+    eventually(lambda: sum(kafka.offsets("intake.0", "events")) == 30)
     kafka.delete("events")
     kafka.create("events", 6)
     kafka.send([events.body()] * 100)

@@ -10,14 +10,14 @@ from contextlib import closing
 from random import Random
 
 import msgspec
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, Producer, TopicPartition
+from confluent_kafka import Producer
 
 from stream import Engine, kafka
 from stream.config import Settings
 from stream.service import layout
 from stream.service.replica import Replica
 from tests.support import brokers, events
-from tests.support.deployment import Deployment, eventually, wait
+from tests.support.deployment import Deployment, eventually
 
 FAULTS = ("kill", "freeze", "lose a leader", "restart a broker", "rewind", "stop")
 _SESSION = 4
@@ -63,18 +63,8 @@ class _Chaos:
         return list(self.kafka.admin.list_topics(timeout=60).topics[self.kafka.topic("journal")].partitions.values())
 
     def _rewind(self):
-        settings, admin = Settings(prefix=self.kafka.prefix), self.kafka.admin
-        try:
-            for group in (settings.intake_group, settings.owner_group):
-                (found,) = wait(admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)]))
-                back = [
-                    TopicPartition(one.topic, one.partition, self.rng.randint(max(0, one.offset - 300), one.offset))
-                    for one in found.topic_partitions
-                ]
-                (altered,) = wait(admin.alter_consumer_group_offsets([ConsumerGroupTopicPartitions(group, back)]))
-                assert not any(one.error for one in altered.topic_partitions), "the group still has a member"
-        except KafkaException:
-            return False
+        for group, role in (("intake.0", "events"), ("owners", "journal")):
+            self.kafka.offsets(group, role, lambda offset: self.rng.randint(max(0, offset - 300), offset))
         return True
 
 

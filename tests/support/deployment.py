@@ -9,7 +9,7 @@ import time
 import urllib.error
 import urllib.request
 
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -193,6 +193,21 @@ class Deployment:
                     found.append(message)
                 left -= message.error() is not None and message.error().name() == "_PARTITION_EOF"
             return found
+        finally:
+            consumer.close()
+
+    def offsets(self, group, role, change=None):
+        """What a group has committed. `change` maps each offset to a new one, which needs the group empty."""
+        consumer = Consumer(self.client | {"group.id": f"{self.prefix}.{group}", "enable.auto.commit": False})
+        try:
+            found = consumer.committed([TopicPartition(self.topic(role), n) for n in range(self.partitions(role))], 60)
+            if change and (
+                new := [TopicPartition(p.topic, p.partition, change(p.offset)) for p in found if p.offset > 0]
+            ):
+                consumer.commit(offsets=new, asynchronous=False)
+            return [max(0, one.offset) for one in found]
+        except KafkaException as error:
+            raise AssertionError(error) from None
         finally:
             consumer.close()
 
