@@ -16,6 +16,7 @@ T = TypeVar("T")
 _COLUMN = re.compile(r"(.*?)(?:_([sdtbg]))?\s*(?:\[[^\]]*\]|\([^)]*\))?", re.DOTALL)
 _WHOLE = re.compile(r"([-+]?\d{1,19})(?:[.,]0{1,2}|\.0{4,})?")
 _GROUPED = re.compile(r"[-+]?\d{1,3}(?:([,.\s'])\d{3})(?:\1\d{3}){1,4}(?:(?!\1)[.,]0+)?")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:[\s']\d{3}|[,.](?!000)\d{3})")
 _SCIENTIFIC = re.compile(r"[-+]?\d(?:[.,]\d{1,18})?e\+?\d\d?")
 _BLANKS = ("", "null", "none", "nan", "n/a", "na", "#n/a", "-")
 _RECORD_COLUMNS = {
@@ -115,7 +116,7 @@ def _mend(value: Any, expected: inspect.Type) -> Any:
 
 
 def _whole_number(value: Any) -> Any:
-    """A thousands separator is taken only where it cannot be a decimal point: 1,000 stays text."""
+    """A thousands separator is taken only where it cannot be the decimal point of a whole number: 1,000 stays text."""
     if isinstance(value, float) and value.is_integer():
         return int(value)
     if isinstance(value, str):
@@ -124,6 +125,8 @@ def _whole_number(value: Any) -> Any:
             return int(match[1])
         if match := _GROUPED.fullmatch(text):
             return int(re.split(r"[.,]", text.replace(match[1], ""))[0])
+        if _THOUSANDS.fullmatch(text):
+            return int(re.sub(r"\D", "", text))
         if _SCIENTIFIC.fullmatch(text) and (number := float(text.replace(",", "."))).is_integer():
             return int(number)
     return value

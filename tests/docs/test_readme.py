@@ -24,7 +24,7 @@ SHOWN = {
 
 
 def masked(text):
-    return re.sub(r"\d{4}-\d\d-\d\dT[\d:.]+Z|127\.0\.0\.1:\d+| +", " ", text).strip()
+    return re.sub(r"\d{4}-\d\d-\d\dT[\d:.]+Z|127\.0\.0\.1:\d+|within \d+ \w+| +", " ", text).strip()
 
 
 @pytest.fixture(params=["wheel", "git"])

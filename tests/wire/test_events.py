@@ -50,6 +50,13 @@ def test_a_rejection_says_what_was_expected_and_where(message, reason, detail):
     assert rejection.reason == reason and detail in rejection.detail
 
 
+@pytest.mark.parametrize(
+    ("text", "number"), [("1,200", 1200), ("1.200", 1200), ("1 000", 1000), ("4.0", 4), ("1,000", None)]
+)
+def test_numbers_as_text(text, number):
+    assert getattr(read(body(slots=text))[0], "slots", None) == number
+
+
 def test_what_is_just_within_the_limits_is_taken():
     assert kinds(body("n" * 256, "j" * 256, "t" * 256, "p" * 256, slots=limits.SLOTS, instances=limits.NODES)) == [
         "fact"
