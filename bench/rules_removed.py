@@ -10,7 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).parents[1]
-SERVICE, KAFKA = "tests/service", "tests/kafka/test_writer.py"
+SERVICE = ("tests/service/test_recovery.py", "tests/service/test_simulation.py")
+KAFKA = ("tests/kafka/test_writer.py",)
 
 #: (rule, what is broken, file under stream/, its text, the text put in its place, where the tests are)
 REMOVALS = [
@@ -52,7 +53,7 @@ def main() -> None:
             if old not in (text := path.read_text()):
                 sys.exit(f"stream/{file} no longer has the text for {what!r}")
             path.write_text(text.replace(old, new))
-            command = [sys.executable, "-m", "pytest", "-qx", "--tb=no", tests]
+            command = [sys.executable, "-m", "pytest", "-qx", "--tb=no", *tests]
             lines = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout.splitlines()
         failed = [line.split()[1].rpartition("::")[2] for line in lines if line.startswith("FAILED")]
         unnoticed += not failed
