@@ -43,6 +43,9 @@ REMOVALS = [
 
 
 def main() -> None:
+    subprocess.run(
+        [sys.executable, "-m", "pytest", "-qx", *SERVICE, *KAFKA], cwd=ROOT, check=True
+    )  # with every rule in
     unnoticed = 0
     for rule, what, file, old, new, tests in REMOVALS:
         with TemporaryDirectory() as folder:

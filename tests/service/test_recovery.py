@@ -226,6 +226,32 @@ async def test_a_restore_repeats_no_command_unless_the_rules_have_changed(world)
     assert world.commands()[0] == world.commands()[1]
 
 
+async def refused_until_the_end(world, topic, cleanly):
+    process = await restart(world)
+    world.broker.refused.add(topic)
+    world.send({"records": events.sick(at=clock())})
+    await sleep(3)
+    await process.finish() if cleanly else process.crash()
+    world.broker.refused.clear()
+    await sleep(7)
+    assert (retries(await restart(world)), len(world.commands())) == (5, 1)
+
+
+@in_a_world
+async def test_input_is_not_committed_before_it_is_in_the_journal(world):
+    await refused_until_the_end(world, "t.journal", cleanly=False)
+
+
+@in_a_world
+async def test_the_journal_is_not_committed_before_its_commands_are_out(world):
+    await refused_until_the_end(world, "t.commands", cleanly=False)
+
+
+@in_a_world
+async def test_no_checkpoint_is_written_while_commands_are_owed(world):
+    await refused_until_the_end(world, "t.commands", cleanly=True)
+
+
 @in_a_world
 async def test_checkpoints_come_with_work_with_time_and_at_a_clean_stop(world):
     with patch("stream.service.owner.CHECKPOINT_SECONDS", 100), patch("stream.service.owner.CHECKPOINT_WORK", 5000):
@@ -250,17 +276,20 @@ async def test_checkpoints_come_with_work_with_time_and_at_a_clean_stop(world):
 async def test_a_reader_that_compaction_overtakes_reads_on(world):
     await (await work(world)).finish()
     context, shelf = Context(Client(world.broker), SETTINGS, 2), world.shelf("state", HOME)
-    whole = [message for message in shelf.held if message.value]
+    end = len(world.shelf("journal", HOME).ever)
+    whole = [message for message in shelf.held if checkpoint.parse_key(message.key)[0] == end]
     reading = asyncio.create_task(store.Store(context, HOME).newest())
 
     def overtake(client, steps=iter(range(10**6))):  # noqa: B008
         if next(steps) == 1:  # it has just learnt where the topic ends
             shelf.held.clear()
+            for _ in range(100):
+                shelf.add(b"not ours", b"")
             for message in whole:
                 shelf.add(message.key, message.value)
 
     world.broker.on_step = overtake
-    assert (await reading).offset == len(world.shelf("journal", HOME).ever)
+    assert (await reading).offset == end
 
 
 @in_a_world

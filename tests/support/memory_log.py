@@ -54,6 +54,7 @@ class Broker:
         self.fault_rate = 0.0
         self.faults = Counter()
         self.down = False
+        self.refused = set()  # topics that take no writes
         self.groups = {}
         #: Called at every await of a client, so that a process can be crashed or paused just there.
         self.on_step = lambda client: None
@@ -115,6 +116,8 @@ class Client:
                     shelf.add(key, value)
 
             fault = await self.step("error", "lost acknowledgement", "written twice", "lands after the error")
+            if partition.topic in self.broker.refused:
+                raise LogError("the topic takes no writes")
             if fault == "lands after the error":
                 asyncio.get_running_loop().call_later(rng.uniform(0, 10), land)
                 raise LogError("no answer in time")
