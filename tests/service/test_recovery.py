@@ -8,11 +8,13 @@ import msgspec
 import pytest
 
 from stream import Policy
+from stream.core.model import State
 from stream.monitor import metrics
 from stream.service import layout, replica, store
 from stream.service.context import Context, Stopped
 from stream.service.log import Partition
 from stream.wire import checkpoint, journal
+from stream.wire.stored import Damaged
 from tests.support import events, virtual_time
 from tests.support.memory_log import Client, Shelf
 from tests.support.simulation import SETTINGS, World, clock, small_sizes
@@ -83,6 +85,13 @@ async def test_a_damaged_checkpoint_gives_way_to_the_one_before(world):
     assert retries(await restart(world)) == 30
 
 
+def test_a_change_that_would_still_decode_is_caught_by_the_checksum():
+    good, changed = (b"".join(checkpoint.sections(State(clock=clock), [])) for clock in (1, 2))
+    ((_, value),) = checkpoint.chunks(good, "id", 0, 1, 1)
+    with pytest.raises(Damaged, match="checksum"):
+        list(checkpoint.read([msgspec.structs.replace(checkpoint.decode_chunk(value), data=changed)]))
+
+
 @in_a_world
 async def test_with_no_checkpoint_the_whole_journal_is_read(world):
     await (await work(world)).finish()
@@ -134,7 +143,7 @@ async def test_a_changed_partition_count_is_refused_with_the_way_on(world):
     await (await work(world)).finish()
     world.broker.shelves |= {Partition("t.journal", 2): Shelf(), Partition("t.state", 2): Shelf()}
     with pytest.raises(Stopped, match=r"Set topics\.journal_partitions = 2"):
-        await world.start().main
+        await asyncio.wait_for(world.start().main, 60)
     topics = msgspec.structs.replace(SETTINGS.topics, journal_partitions=2)
     process = await restart(world, settings=msgspec.structs.replace(SETTINGS, topics=topics))
     assert (retries(process), process.problems) == (30, [])
@@ -198,7 +207,7 @@ async def test_a_wiped_journal_never_starts_from_zero_in_silence(world):
     for topic in ("t.journal", "t.state"):
         recreate(world, topic, keep_offsets=False)
     with pytest.raises(Stopped, match="has been read before, but the journal and the checkpoints are empty"):
-        await world.start().main
+        await asyncio.wait_for(world.start().main, 60)
 
 
 @in_a_world
