@@ -41,6 +41,7 @@ class Applier:
         self._offsets: dict[Partition, int] = {}
         self._unsent: dict[object, bytes] = {}
         self._to_send = asyncio.Event()
+        self.reconciler.claims.on_drop = self._to_send.set
 
     async def run(self, stop: asyncio.Event, prepare: Callable[[], Awaitable[None]]) -> None:
         """`prepare` makes the topics. Claimed nodes stay out when it stops, for the next applier to release."""
@@ -136,7 +137,7 @@ class Applier:
             self._to_send.clear()
             await self._persist("reports", self._send)
             with suppress(TimeoutError):
-                async with asyncio.timeout(1 if self.reconciler.claims.unsaved else POLL):
+                async with asyncio.timeout(POLL):
                     await self._to_send.wait()
 
     async def _send(self) -> None:

@@ -39,6 +39,7 @@ class Claims:
         self._by_key: dict[bytes, Claim] = {}
         self._by_target: dict[tuple[str, str, str], dict[bytes, Claim]] = {}
         self._dropped: dict[bytes, None] = {}  # here, but not yet in the topic
+        self.on_drop: Callable[[], None] = lambda: None
         self._offset = 0
         self._lock = asyncio.Lock()
 
@@ -83,10 +84,7 @@ class Claims:
         for claim in claims:
             self._forget(claim.key)
             self._dropped[claim.key] = None
-
-    @property
-    def unsaved(self) -> bool:
-        return bool(self._dropped)
+            self.on_drop()
 
     def _take(self, message: Message) -> None:
         if message.value is None:
