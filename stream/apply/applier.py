@@ -4,7 +4,6 @@ It joins no consumer group. Each copy reads everything, so none depends on anoth
 """
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 from functools import partial
@@ -18,7 +17,7 @@ from stream.core.units import DAY
 from stream.service.context import Stopped
 from stream.service.group import POLL
 from stream.service.log import Log, LogError, Message, OutOfRange, Partition
-from stream.service.vitals import logger
+from stream.service.vitals import logger, now_ms
 from stream.wire import own
 
 _UNSENT = 20_000  # reports held while the broker is away; the oldest go first
@@ -31,7 +30,7 @@ class Applier:
         log: Log,
         scheduler: Scheduler,
         dry_run: bool = False,
-        clock: Callable[[], int] = lambda: time.time_ns() // 10**6,
+        clock: Callable[[], int] = now_ms,
     ) -> None:
         self._log, self._scheduler, self._dry_run, self._clock = log, scheduler, dry_run, clock
         self._settings = scheduler.settings

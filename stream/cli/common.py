@@ -2,7 +2,6 @@
 
 import asyncio
 import signal
-import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -107,7 +106,3 @@ def print_json(value: object) -> None:
 
 def tell(text: str) -> None:
     click.echo(printable(text), err=True)
-
-
-def now_ms() -> int:
-    return time.time_ns() // 10**6

@@ -9,7 +9,7 @@ from stream import config, kafka
 from stream.apply import SCHEDULERS
 from stream.apply.scheduler import Problem
 from stream.cli import tables
-from stream.cli.common import Source, now_ms, reaches_kafka
+from stream.cli.common import Source, reaches_kafka
 from stream.config import Settings, SettingsError
 from stream.core import facts
 from stream.core.units import HORIZON, duration, plural
@@ -17,6 +17,7 @@ from stream.kafka import KafkaLog, topics
 from stream.service.context import Stopped
 from stream.service.fleet import Fleet
 from stream.service.log import LogError, Partition
+from stream.service.vitals import now_ms
 from stream.wire.events import Event, Rejection, read_message
 
 _SAMPLE = 500  # messages from the end of each partition

@@ -4,7 +4,7 @@ from stream.cli import tables
 from stream.cli.common import Failure, Source, json_option, one_line_errors, print_json, reaches_kafka
 from stream.cli.status import read_fleet
 from stream.core import explain as explanations
-from stream.core.units import plural
+from stream.core.units import plural, scope_name
 from stream.core.ward import Ward
 from stream.service.fleet import NoMatch, some
 
@@ -40,9 +40,7 @@ def explain(source: Source, pool: str, node: str | None, account: str | None, as
         _show_pool(found)
     else:
         _show_node(found)
-    rows = (
-        (one.time, one.node_name, tables.scope(one.job_id), one.what, one.summary) for one in found.history[-_ROWS:]
-    )
+    rows = ((one.time, one.node_name, scope_name(one.job_id), one.what, one.summary) for one in found.history[-_ROWS:])
     tables.show(("history", "node", "for", "what", "why"), rows)
 
 

@@ -12,9 +12,10 @@ import click
 
 from stream import kafka
 from stream.cli import tables
-from stream.cli.common import Failure, Source, now_ms, one_line_errors, reaches_kafka
+from stream.cli.common import Failure, Source, one_line_errors, reaches_kafka
 from stream.core.facts import ALL_POOLS, Action
 from stream.service.fleet import Fleet, NoMatch
+from stream.service.vitals import now_ms
 from stream.wire import limits, own
 from stream.wire.events import Rejection, read_message
 from stream.wire.fields import DEFAULT_ACCOUNT

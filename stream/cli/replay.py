@@ -6,8 +6,9 @@ import click
 
 from stream import config
 from stream.cli import reading, tables
-from stream.cli.common import config_option, json_option, now_ms, one_line_errors, print_json, tell
+from stream.cli.common import config_option, json_option, one_line_errors, print_json, tell
 from stream.replay import Reading, Replay, ReplayReport, differences
+from stream.service.vitals import now_ms
 from stream.wire import files, ordering, times
 
 _COMMANDS_SHOWN = 50

@@ -4,10 +4,11 @@ import click
 
 from stream import kafka
 from stream.cli import tables
-from stream.cli.common import Source, json_option, now_ms, print_json, reaches_kafka, tell
+from stream.cli.common import Source, json_option, print_json, reaches_kafka, tell
 from stream.config import Settings
 from stream.core import report
 from stream.service.fleet import Fleet
+from stream.service.vitals import now_ms
 
 
 @click.command()

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from stream.core.commands import ADD, Command
 from stream.core.report import PoolReport
+from stream.core.units import scope_name
 from stream.monitor.logs import printable
 
 
@@ -45,10 +46,6 @@ def name(pool: PoolReport | Command) -> str:
     return f"{pool.account}/{pool.pool_id}"
 
 
-def scope(job_id: str | None) -> str:
-    return "the pool" if job_id is None else f"job {job_id}"
-
-
 FIGURES = ("pool", "retries", "shortages", "waiting", "slots short", "unfittable", "no node", "excluded", "notes")
 
 
@@ -69,7 +66,7 @@ def show_pools(pools: list[PoolReport]) -> None:
     show(
         ("pool", "excluded node", "for", "until", "state", "why"),
         (
-            (name(pool), one.node_name, scope(one.job_id), one.expires_at or "released", state, one.summary)
+            (name(pool), one.node_name, scope_name(one.job_id), one.expires_at or "released", state, one.summary)
             for pool in pools
             for one in pool.exclusions + pool.hypothetical_exclusions
             for state in [one.state if one.outcome in (None, one.state) else f"{one.state} ({one.outcome})"]
@@ -77,11 +74,11 @@ def show_pools(pools: list[PoolReport]) -> None:
     )
     show(
         ("pool", "node kept in", "for", "because of"),
-        ((name(p), one.node_name, scope(one.job_id), one.reason) for p in pools for one in p.withheld_nodes),
+        ((name(p), one.node_name, scope_name(one.job_id), one.reason) for p in pools for one in p.withheld_nodes),
     )
     show(
         ("pool", "release failed", "for", "since", "detail"),
-        ((name(p), r.node_name, scope(r.job_id), r.since, r.detail) for p in pools for r in p.failed_releases),
+        ((name(p), r.node_name, scope_name(r.job_id), r.since, r.detail) for p in pools for r in p.failed_releases),
     )
 
 
@@ -91,4 +88,4 @@ COMMANDS = ("time", "pool", "command", "node", "for", "why")
 def command_row(command: Command) -> Sequence[object]:
     verb = "exclude" if command.type == ADD else "release"
     nodes = ", ".join(command.node_names)
-    return command.issued_at, name(command), verb, nodes, scope(command.job_id), command.reason.summary
+    return command.issued_at, name(command), verb, nodes, scope_name(command.job_id), command.reason.summary

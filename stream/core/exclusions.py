@@ -14,7 +14,7 @@ from stream.core import evidence
 from stream.core.commands import ADD, REMOVE, Command, CommandType, Reason
 from stream.core.facts import CommandResult
 from stream.core.model import POOL, Exclusion, Happening, Record, Release, bump
-from stream.core.units import iso, iso_or_none
+from stream.core.units import iso, iso_or_none, scope_name
 from stream.core.ward import Ward
 
 _HISTORY = 200
@@ -122,7 +122,7 @@ def _announce(
         what = ("excluded", "released")[kind == REMOVE]
         remember(ward, one.name, scope, f"would be {what}" if one.hypothetical else what, reason.summary)
         if one.hypothetical:
-            where = "the pool" if scope == POOL else f"job {ward.job_name(scope)}"
+            where = scope_name(ward.job_name(scope))
             ward.note("hypothetical", f"{one.name} would be {what} for {where}: {reason.summary}")
     names = [one.name for one in changed if not one.hypothetical]
     if not names:

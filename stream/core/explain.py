@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from stream.core import evidence, guards, judging, report, sentence, survey, tasks
 from stream.core.model import POOL, Node
-from stream.core.units import HORIZON, iso, plural
+from stream.core.units import HORIZON, iso, plural, scope_name
 from stream.core.ward import Ward
 
 
@@ -108,7 +108,7 @@ def of_node(ward: Ward, key: str) -> NodeExplanation:
 
 
 def _why_out(one: report.ExclusionReport) -> str:
-    where = "the pool" if one.job_id is None else f"job {one.job_id}"
+    where = scope_name(one.job_id)
     state = {
         "hypothetical": "This is observe mode, so nothing was published.",
         "pending": "No applier has confirmed it yet.",

@@ -190,7 +190,6 @@ class Pool(Struct, omit_defaults=True):
     tally: Tally = field(default_factory=Tally)
     loud: dict[str, None] = {}  # jobs that fail on enough nodes to drown out the others
     hold_until: int = 0  # it fails all over
-    hold_nodes: int = 0
 
     lists: dict[str, dict[str, Exclusion]] = {}
     withheld: dict[str, dict[str, str]] = {}  # node -> scope -> reason

@@ -196,5 +196,5 @@ def _update_hold(ward: Ward, bursts: list[_Burst], each: float, enough: float) -
     if failing >= enough and failures > passes:
         if pool.hold_until <= now:
             ward.note("set_aside", f"the pool fails all over, on {plural(round(failing), 'node')}")
-        pool.hold_until, pool.hold_nodes = now + _HOLD, round(failing)
+        pool.hold_until = now + _HOLD
         ward.wake_at(pool.hold_until)

@@ -1,4 +1,4 @@
-"""Times are whole milliseconds since 1970, UTC. These helpers put times and counts into words."""
+"""Times are whole milliseconds since 1970, UTC. These helpers put times, counts and scopes into words."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -27,6 +27,10 @@ def iso_or_none(ms: int | None) -> str | None:
 
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def scope_name(job_id: str | None) -> str:
+    return "the pool" if job_id is None else f"job {job_id}"
 
 
 def duration(ms: int) -> str:

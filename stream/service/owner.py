@@ -17,6 +17,7 @@ from contextlib import closing
 import msgspec
 
 from stream.core.commands import ADD, Command, Note
+from stream.core.units import scope_name
 from stream.service.context import Context, Stopped
 from stream.service.group import POLL, Worker
 from stream.service.log import Batch, LogError, OutOfRange, Partition, Reader
@@ -175,7 +176,7 @@ class Owner(Worker):
 
 def describe(command: Command) -> str:
     """One line for a person."""
-    where = "the pool" if command.job_id is None else f"job {command.job_id}"
+    where = scope_name(command.job_id)
     names = ", ".join(command.node_names[:5]) + (", ..." if len(command.node_names) > 5 else "")
     verb, end = ("exclude", f" until {command.expires_at or 'released'}") if command.type == ADD else ("release", "")
     return f"{command.account}/{command.pool_id}: {verb} {names} for {where}{end}: {command.reason.summary}"

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from bisect import bisect_left
 from collections import Counter
 from typing import Final
@@ -18,6 +19,11 @@ DELAY_BUCKETS: Final = (1, 5, 15, 60, 180, 300, 600, 1200, 1800)
 def now() -> float:
     """Seconds on the event loop's clock, which is the only clock that the service reads."""
     return asyncio.get_running_loop().time()
+
+
+def now_ms() -> int:
+    """The time of day, for the appliers and the command line."""
+    return time.time_ns() // 10**6
 
 
 class Health:

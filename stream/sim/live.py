@@ -13,7 +13,7 @@ from stream.config import Settings
 from stream.core.commands import Command
 from stream.engine import Engine
 from stream.service.log import Log, LogError, Partition
-from stream.service.vitals import logger
+from stream.service.vitals import logger, now_ms
 from stream.sim import records
 from stream.sim.pool import SimulatedPool
 from stream.wire import journal, own
@@ -34,14 +34,14 @@ class EngineLink:
 
     async def send(self, messages: list[bytes]) -> None:
         for message in messages:
-            self._commands += self._engine.feed(message, _now_ms())
+            self._commands += self._engine.feed(message, now_ms())
 
     async def commands(self) -> list[Command]:
-        found, self._commands = self._commands + self._engine.advance(_now_ms()), []
+        found, self._commands = self._commands + self._engine.advance(now_ms()), []
         return found
 
     async def report(self, result: bytes) -> None:
-        self._engine.control(result, _now_ms())
+        self._engine.control(result, now_ms())
 
 
 class KafkaLink:
@@ -104,7 +104,3 @@ async def drive(
             logger.warning("%s", error)
             await asyncio.sleep(1)
         await asyncio.sleep(_STEP)
-
-
-def _now_ms() -> int:
-    return time.time_ns() // 10**6
